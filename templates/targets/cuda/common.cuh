@@ -1,0 +1,32 @@
+// The words that every CUDA kernel is written in. Nothing here or in the other .cuh files includes anything: a
+// kernel's source is common.cuh, sm_80.cuh and (for Hopper) sm_90a.cuh, in that order, and then the kernel.
+#ifndef KS_COMMON_CUH
+#define KS_COMMON_CUH
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef long long i64;
+
+// Number formats, as template arguments only. Values travel as bits: u8, u16, or several packed in a u32, first lowest.
+struct bf16;
+struct f16;
+struct e4m3;
+struct s8;
+
+template <class A, class B>
+constexpr bool same = false;
+template <class A>
+constexpr bool same<A, A> = true;
+
+// A CUtensorMap. Kernels take it as `MAP name` and hand its address to the TMA primitives.
+struct __align__(64) TensorMap {
+  u64 opaque[16];
+};
+
+#define DEV __device__ __forceinline__
+#define MAP const __grid_constant__ TensorMap
+#define UNROLL _Pragma("unroll")
+
+#endif
