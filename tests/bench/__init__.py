@@ -1,0 +1,1 @@
+"""Races kernsmith against other libraries. README.md has the method."""

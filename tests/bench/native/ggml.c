@@ -1,0 +1,106 @@
+// ggml as llama.cpp drives it: one graph of products, weights in the first buffer type that takes them.
+#include <ggml-alloc.h>
+#include <ggml-cpu.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "peer.h"
+
+struct step {
+  struct ggml_context *weights, *nodes;
+  ggml_backend_buffer_t buffer;
+  struct ggml_cgraph *graph;
+  struct ggml_cplan plan;
+};
+
+static const enum ggml_type types[] = {
+    [F32] = GGML_TYPE_F32, [BF16] = GGML_TYPE_BF16, [I8] = GGML_TYPE_Q8_0, [I4] = GGML_TYPE_Q4_0};
+
+static void log_errors(enum ggml_log_level level, const char *text, void *data) {
+  (void)data;
+  if (level == GGML_LOG_LEVEL_ERROR) (void)fputs(text, stderr);
+}
+
+static struct ggml_context *new_context(void) {
+  size_t size = GGML_DEFAULT_GRAPH_SIZE * ggml_tensor_overhead() + ggml_graph_overhead();
+  return ggml_init((struct ggml_init_params){.mem_size = size, .no_alloc = true});
+}
+
+static ggml_backend_buffer_type_t repacking_type(struct ggml_tensor *node) {
+  ggml_backend_dev_t device = ggml_backend_reg_dev_get(ggml_backend_cpu_reg(), 0);
+  ggml_backend_dev_get_extra_bufts_t extra_types =
+      (ggml_backend_dev_get_extra_bufts_t)ggml_backend_reg_get_proc_address(ggml_backend_cpu_reg(),
+                                                                            "ggml_backend_dev_get_extra_bufts");
+  struct ggml_tensor *w = node->src[0];
+  for (ggml_backend_buffer_type_t *type = extra_types(device); *type; type++) {
+    w->buffer = ggml_backend_buft_alloc_buffer(*type, 0);
+    bool supported = ggml_backend_dev_supports_op(device, node);
+    ggml_backend_buffer_free(w->buffer);
+    w->buffer = NULL;
+    if (supported) return *type;
+  }
+  return NULL;
+}
+
+// Steps share the thread pool and the work buffer, as the layers of a model do.
+static ggml_threadpool_t thread_pool(int threads) {
+  static ggml_threadpool_t pool;
+  struct ggml_threadpool_params params = ggml_threadpool_params_default(threads);
+  if (!pool) pool = ggml_threadpool_new(&params);
+  return pool;
+}
+
+static uint8_t *work_buffer(size_t size) {
+  static uint8_t *buffer;
+  static size_t capacity;
+  if (size > capacity) {
+    free(buffer);
+    capacity = GGML_PAD(size, 64);
+    buffer = aligned_alloc(64, capacity);
+  }
+  return buffer;
+}
+
+step *peer_create(const product *p, const operands *layers, int count) {
+  ggml_log_set(log_errors, NULL);
+  ggml_cpu_init();
+  step *s = calloc(1, sizeof *s);
+  s->weights = new_context();
+  s->nodes = new_context();
+  s->graph = ggml_new_graph(s->nodes);
+  for (int i = 0; i < count; i++) {
+    struct ggml_tensor *w = ggml_new_tensor_2d(s->weights, types[p->w], p->k, p->n);
+    struct ggml_tensor *x = ggml_new_tensor_2d(s->nodes, types[p->x], p->k, p->m);
+    struct ggml_tensor *y = ggml_mul_mat(s->nodes, w, x);
+    x->data = layers[i].x;
+    y->data = layers[i].y;
+    ggml_build_forward_expand(s->graph, y);
+  }
+  ggml_backend_buffer_type_t type =
+      p->repack ? repacking_type(ggml_graph_node(s->graph, 0)) : ggml_backend_cpu_buffer_type();
+  if (!type) {
+    peer_destroy(s);
+    return NULL;
+  }
+  s->buffer = ggml_backend_alloc_ctx_tensors_from_buft(s->weights, type);
+  for (int i = 0; i < count; i++) {
+    struct ggml_tensor *w = ggml_graph_node(s->graph, i)->src[0];
+    ggml_backend_tensor_set(w, layers[i].w, 0, ggml_nbytes(w));
+  }
+  s->plan = ggml_graph_plan(s->graph, p->threads, thread_pool(p->threads));
+  return s;
+}
+
+void peer_run(step *s) {
+  s->plan.work_data = work_buffer(s->plan.work_size);
+  ggml_graph_compute(s->graph, &s->plan);
+}
+
+void peer_destroy(step *s) {
+  ggml_backend_buffer_free(s->buffer);
+  ggml_free(s->weights);
+  ggml_free(s->nodes);
+  free(s);
+}
+
+const char *peer_version(void) { return ggml_version(); }
