@@ -34,6 +34,7 @@ struct object {
   void (*finish)(void *object);
 };
 extern struct object *objects[KINDS];
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `name`
 #define EACH(type, name, kind) for (type *name = (type *)objects[kind]; name; (name) = (type *)(name)->object.next)
 void *create(enum kind kind, size_t bytes, void (*finish)(void *object));
 CUresult check_handle(enum kind kind, const void *handle);

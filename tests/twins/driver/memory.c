@@ -17,9 +17,8 @@ struct allocation {
 static size_t bytes_in_use;
 
 static size_t round_up(size_t value, size_t step) { return (value + step - 1) / step * step; }
-static char *pointer_to(CUdeviceptr address) {
-  return (char *)(uintptr_t)address;
-}  // NOLINT(performance-no-int-to-ptr)
+// NOLINTNEXTLINE(performance-no-int-to-ptr): a device address is a host one
+static char *pointer_to(CUdeviceptr address) { return (char *)(uintptr_t)address; }
 
 static void unmap(void *object) {
   const struct allocation *allocation = object;

@@ -22,7 +22,7 @@ bool is_poison(const void *bytes, size_t count) {
 char *shared_begin_launch(size_t windows) {
   static char *memory;
   static size_t capacity;
-  if (windows > capacity) {
+  if (!memory || windows > capacity) {
     free(memory);
     memory = aligned_alloc(SHARED_WINDOW, windows * SHARED_WINDOW);
     if (!memory) abort();

@@ -76,9 +76,8 @@ struct checked_access {
   const void *type;
   unsigned char log_alignment;
 };
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the compiler chose the name
-void __ubsan_handle_type_mismatch_v1_abort(void *data, void *address) {
-  const struct checked_access *access = data;
+void on_misaligned(const struct checked_access *access, void *address) __asm__("__ubsan_handle_type_mismatch_v1_abort");
+void on_misaligned(const struct checked_access *access, void *address) {
   fault(CUDA_ERROR_MISALIGNED_ADDRESS, "%s:%u: %p is not aligned to %u bytes", access->file, access->line, address,
         1U << access->log_alignment);
 }
@@ -221,9 +220,9 @@ static void reserve_stacks(size_t count) {
 static CUresult run_waves(void) {
   const CUresult error = setjmp(on_fault);
   if (error) return error;
-  for (uint64_t first = 0; first < volume(running->blocks); first += wave.block_count) {
-    start_wave(first);
-    run_wave(first / wave.block_count % 2);
+  for (uint64_t number = 0; number * wave.block_count < volume(running->blocks); number++) {
+    start_wave(number * wave.block_count);
+    run_wave(number % 2);
     end_wave();
   }
   for (unsigned i = 0; i < wave.block_count; i++)

@@ -132,10 +132,12 @@ double from_bf16(uint16_t bits) { return (union word){.bits = (uint32_t)bits << 
 
 int main(void) {
   Suite *suite = suite_create("twins");
-  TCase *cases[] = {hardware_kernel_tests(), primitive_tests(), fault_tests(), driver_tests(), real_nvrtc_tests()};
-  for (int i = 0; i < COUNT(cases); i++) {
-    tcase_set_timeout(cases[i], 60);
-    suite_add_tcase(suite, cases[i]);
+  TCase *(*const makers[])(void) = {hardware_kernel_tests, primitive_tests, fault_tests, driver_tests,
+                                    real_nvrtc_tests};
+  for (int i = 0; i < COUNT(makers); i++) {
+    TCase *tests = makers[i]();
+    tcase_set_timeout(tests, 60);
+    suite_add_tcase(suite, tests);
   }
   SRunner *runner = srunner_create(suite);
   srunner_set_fork_status(runner, CK_FORK);
