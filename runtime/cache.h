@@ -1,0 +1,19 @@
+// Finding a problem's record and module in the cache. Nothing here writes.
+#pragma once
+
+#include "context.h"
+#include "problem.h"
+#include "record.h"
+
+typedef struct {
+  json *record;  // the caller's to drop
+  ks_record_name name;
+  bool borrowed;
+} ks_entry;
+
+// The cache's copy of an operator's {"keys"}, or NULL with the message set.
+json *ks_cache_keys(const ks_context *context, const char *op);
+// The best record that can run here, or KS_MISS.
+ks_status ks_cache_find(const ks_context *context, const ks_problem *problem, ks_entry *entry);
+// The path of a record's module, or KS_MISS when it is absent, damaged or made from templates that have changed.
+ks_status ks_cache_module(const ks_context *context, const json *record, ks_text *path);

@@ -1,0 +1,59 @@
+#include "miss.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "files.h"
+#include "install.h"
+
+bool ks_miss_can_build(void) {
+  const char *policy = ks_setting("KERNSMITH_MISS");
+  ks_text program;
+  return (!policy || strcasecmp(policy, "fail") != 0) && ks_find_program(&program);
+}
+
+static ks_status run_program(char *const *command) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC)) return ks_fail(KS_FAILED, "cannot start %s: %m", command[0]);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+  pid_t child;
+  const int cause = posix_spawn(&child, command[0], &actions, NULL, command, environ);
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+  size_t size = 0;
+  AUTO_FREE char *output = ks_read_all(ends[0], 1 << 20, &size);
+  close(ends[0]);
+  if (cause) return errno = cause, ks_fail(KS_FAILED, "cannot start %s: %m", command[0]);
+
+  int ending = size ? W_EXITCODE(1, 0) : 0;  // stands if the host reaps children itself: success is silent
+  while (waitpid(child, &ending, 0) < 0 && errno == EINTR) continue;
+  if (!ending) return KS_OK;
+  if (!size) return ks_fail(KS_FAILED, "%s ended with status %#x and no message", command[0], ending);
+  const char *prefix = "kernsmith: ";
+  const size_t skip = strncmp(output, prefix, strlen(prefix)) ? 0 : strlen(prefix);
+  ks_set_error("%.*s", (int)(size - skip - (output[size - 1] == '\n')), output + skip);
+  return WIFEXITED(ending) && WEXITSTATUS(ending) == 2 ? KS_BAD_PROBLEM : KS_FAILED;
+}
+
+ks_status ks_miss_build(const ks_context *context, const char *problem) {
+  ks_text program, threads = ks_format("%d", context->team.threads);
+  ks_find_program(&program);
+  const char *command[] = {program.text, "build",      "--cache",  context->cache.text,
+                           "--threads",  threads.text, "--target", context->target,
+                           "--",         problem,      NULL};
+  return run_program((char *const *)command);
+}
+
+ks_status ks_miss_refuse(const ks_context *context, const char *problem) {
+  ks_text command = ks_format("kernsmith tune '%s' --threads %d --cache", problem, context->team.threads);
+  ks_append_quoted(&command, context->cache.text);
+  if (*context->target) ks_append(&command, " --target"), ks_append_quoted(&command, context->target);
+  return ks_fail(KS_MISS, "no kernel for '%s': %s. To make one, run: %s", problem, ks_error(), command.text);
+}

@@ -1,0 +1,19 @@
+// Where a tensor lies in memory, and whether two may share any of it.
+#pragma once
+
+#include "kernsmith.h"
+
+typedef struct {
+  char *data;
+  int element_size, rank;
+  const int64_t *shape;
+  int64_t stride[KS_MAX_DIMENSIONS];  // in bytes
+  bool compact;
+  intptr_t begin, end;  // equal for an empty tensor
+} ks_layout;
+
+// False when the strides overflow an address.
+bool ks_layout_of(const DLTensor *tensor, ks_layout *layout);
+bool ks_overlaps_itself(const ks_layout *layout);
+// Knows that slices of the same wider rows are apart; any other interleaving counts as overlap.
+bool ks_may_overlap(const ks_layout *a, const ks_layout *b);

@@ -1,0 +1,33 @@
+% include("lib/vector.h")
+
+// e^a for a <= 0, to about 2e-7, as 2^whole times a polynomial. NaN stays NaN, and below -87 it gives 0.
+PRIMITIVE vec exp_negative(vec a) {
+  const ivec whole = vec_round(a * 1.44269504f);
+  const vec rest = vec_fma(vec_from_ivec(whole), vec_splat(2.12194440e-4f), vec_fma(vec_from_ivec(whole), vec_splat(-0.693359375f), a));
+  vec power = vec_splat(1.0f / 720);
+% for _, factorial in ipairs {120, 24, 6, 2, 1, 1} do
+  power = vec_fma(power, rest, vec_splat(1.0f / ${factorial}));
+% end
+  return vec_select(a < -87, (vec){0}, power * (vec)(((uvec)whole + 127) << 23));
+}
+
+PRIMITIVE vec sigmoid(vec a) {
+  const vec small = exp_negative(-vec_abs(a));
+  return vec_select(a < 0, small, vec_splat(1)) / (1 + small);
+}
+
+PRIMITIVE vec act_none(vec a) { return a; }
+PRIMITIVE vec act_relu(vec a) { return vec_select(a < 0, (vec){0}, a); }
+PRIMITIVE vec act_silu(vec a) { return a * sigmoid(a); }
+PRIMITIVE vec act_gelu_tanh(vec a) { return a * sigmoid(a * vec_fma(a * a, vec_splat(0.0713548163f), vec_splat(1.59576912f))); }
+
+// The normal distribution's tail by Abramowitz and Stegun's formula 26.2.17, to 7.5e-8.
+PRIMITIVE vec act_gelu(vec a) {
+  const vec t = 1 / vec_fma(vec_abs(a), vec_splat(0.2316419f), vec_splat(1));
+  vec series = vec_splat(1.330274429f);
+% for _, coefficient in ipairs {"-1.821255978f", "1.781477937f", "-0.356563782f", "0.319381530f"} do
+  series = vec_fma(series, t, vec_splat(${coefficient}));
+% end
+  const vec tail = series * t * 0.39894228f * exp_negative(a * a * -0.5f);
+  return a * vec_select(a < 0, tail, 1 - tail);
+}

@@ -1,0 +1,57 @@
+% -- Loads and stores of each element type, as f32 lanes. `count` is how many elements remain: a load gives zeros
+% -- past it, and neither touches memory there.
+% include("lib/vector.h")
+
+typedef float f32;
+typedef uint16_t bf16, f16;
+typedef uint8_t e4m3, e8m0;
+
+PRIMITIVE vec vec_from_f32(vec a) { return a; }
+PRIMITIVE vec vec_to_f32(vec a) { return a; }
+PRIMITIVE vec vec_from_bf16(hvec a) { return (vec)((uvec)ivec_from_u16(a) << 16); }
+PRIMITIVE hvec vec_to_bf16(vec a) {
+  const uvec bits = (uvec)a;
+  return ivec_to_u16(ivec_select(a == a, (ivec)((bits + 0x7fff + (bits >> 16 & 1)) >> 16), ivec_splat(0x7fc0)));
+}
+
+__attribute__((cold, noinline, unused)) static void copy_few(void *to, const void *from, int64_t bytes) {
+  if (bytes > 0) __builtin_memcpy(to, from, bytes);
+}
+
+% for _, name in ipairs {"f32", "bf16", "f16"} do
+%   local raw = name == "f32" and "vec" or "hvec"
+typedef ${raw} ${name}_lanes __attribute__((aligned(1), may_alias));
+PRIMITIVE vec load_${name}(const ${name} *from, int64_t count) {
+  if (count >= LANES) return vec_from_${name}(*(const ${name}_lanes *)from);
+  ${raw} few = {0};
+  copy_few(&few, from, count * (int64_t)sizeof *from);
+  return vec_from_${name}(few);
+}
+PRIMITIVE void store_${name}(${name} *to, vec a, int64_t count) {
+  if (count >= LANES) {
+    *(${name}_lanes *)to = vec_to_${name}(a);
+  } else {
+    const ${raw} few = vec_to_${name}(a);
+    copy_few(to, &few, count * (int64_t)sizeof *to);
+  }
+}
+% end
+
+// An e4m3 code, moved into an f16's place, reads as 1/256 of its value. NaN is not told apart.
+PRIMITIVE vec load_e4m3_over_256(const void *from) { return vec_from_f16(hvec_load_i8(from) << 7 & 0xbf80); }
+PRIMITIVE ivec vec_to_e4m3(vec a) { return minifloat_code(vec_min(vec_abs(a), vec_splat(448)), 3, -6) | ((ivec)a >> 24 & 0x80); }
+
+PRIMITIVE vec load_e8m0(const e8m0 *from, int64_t count) {
+  (void)count;
+  const ivec code = ivec_from_u16(hvec_load_i8(from)) & 255;
+  return (vec)(code << 23 | (((code == 0) | (code == 255)) & 1 << 22));  // 2^-127 and NaN
+}
+
+// The largest magnitude, or NaN if there is one: as integers, NaN's bits are the largest.
+% for _, name in ipairs {"f32", "bf16", "f16"} do
+PRIMITIVE vec largest_${name}(const ${name} *from, int64_t count) {
+  ivec top = {0};
+  for (int64_t i = 0; i < count; i += LANES) top = ivec_max(top, (ivec)vec_abs(load_${name}(from + i, count - i)));
+  return (vec)ivec_top(top);
+}
+% end

@@ -1,0 +1,38 @@
+% include("lib/elements.h")
+
+// Packed weights are panels of LANES columns, whatever tile reads them. A panel holds its codes in the order of k,
+// LANE_DEPTH consecutive k to a lane; then a vector of scales for each group, each followed by its zeros; then its bias.
+// Groups are padded to GROUP_STRIDE, and the last one to a whole CHUNK. Packed x has zeros in the same places.
+% if p.gated then
+// Gate and up panels alternate.
+% end
+enum {
+  BITS = ${layout.bits},
+  LANE_DEPTH = ${layout.lane_depth},
+  GROUP = ${layout.group},
+  GROUP_STRIDE = ${layout.group_stride},
+  CHUNK = ${layout.chunk},  // k in one turn of a tile's loop
+  SPAN = ${layout.span},  // k that a tile takes without a pause
+};
+typedef ${layout.scale_types[1]} Scale;
+enum { SCALING_BYTES = ${not layout.is_scaled and 0 or p.zeros and 2 or 1} * LANES * sizeof(Scale) };
+
+typedef struct {
+  int64_t n, k, groups, depth;  // depth is k with its padding
+  int64_t panels, panel_bytes, scales_at, bias_at;
+} Shape;
+
+PRIMITIVE int64_t code_bytes(int64_t depth) { return depth * (LANES * BITS / 8); }
+
+PRIMITIVE Shape shape_of(const ks_call *call) {
+  Shape s = {.n = ${size.n}, .k = ${size.k}};
+  (void)call;
+  s.groups = parts(s.k, GROUP);
+  const int64_t stored = BITS == 4 ? round_up(s.k, 2) : s.k;  // all that binding knew of an open k
+  s.depth = (s.groups - 1) * GROUP_STRIDE + round_up(least(GROUP, stored - (s.groups - 1) * GROUP), CHUNK);
+  s.panels = ${layout.rows} * parts(s.n, LANES);
+  s.scales_at = code_bytes(s.depth);
+  s.bias_at = s.scales_at + s.groups * SCALING_BYTES;
+  s.panel_bytes = round_up(s.bias_at + ${p.bias and "sizeof(vec)" or 0}, 64);
+  return s;
+}

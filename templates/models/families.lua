@@ -1,0 +1,47 @@
+-- What a config.json leaves to its model_type.
+local tables = require "ks.tables"
+
+local LLAMA = {norm = "rmsnorm", is_gated = true, eps = 1e-6, usual_activation = "silu", has_rope = true}
+local CLASSIC = {norm = "layernorm", biases = true, eps = 1e-5, usual_activation = "gelu"}
+
+local function like(base, changes) return tables.merge(base, changes) end
+
+-- Gemma's hidden_act says "gelu" in some checkpoints, and transformers uses the tanh form all the same.
+local GEMMA = like(LLAMA, {weight_offset = 1, activation = "gelu_pytorch_tanh", head_dim = 256})
+local QWEN2 = like(LLAMA, {qkv_bias = true})
+local QWEN3 = like(LLAMA, {norms_heads = true, head_dim = 128})
+local BERT = like(CLASSIC, {is_encoder = true, eps = 1e-12})
+
+local FAMILIES = {
+  llama = LLAMA, mistral = LLAMA, ministral = LLAMA, smollm3 = LLAMA, granite = LLAMA, granitemoe = LLAMA,
+  deepseek = LLAMA, deepseek_v2 = LLAMA, deepseek_v3 = LLAMA, kimi_k2 = LLAMA,
+  mixtral = like(LLAMA, {eps = 1e-5}),
+  phi3 = like(LLAMA, {eps = 1e-5}),
+  gpt_oss = like(LLAMA, {eps = 1e-5, head_dim = 64, router_bias = true}),
+  qwen2 = QWEN2, qwen2_moe = QWEN2, qwen2_vl = QWEN2, qwen2_5_vl = QWEN2,
+  qwen3 = QWEN3,
+  qwen3_moe = like(LLAMA, {norms_heads = true}),
+  gemma = GEMMA, gemma2 = GEMMA,
+  gemma3 = like(GEMMA, {norms_heads = true, vocab = 262208}),
+  stablelm = like(LLAMA, {norm = "layernorm", eps = 1e-5}),
+  cohere = like(LLAMA, {norm = "layernorm", eps = 1e-5}),
+  phi = like(CLASSIC, {head_bias = true, has_rope = true, usual_activation = "gelu_new"}),
+  gpt2 = like(CLASSIC, {usual_activation = "gelu_new"}),
+  gpt_bigcode = like(CLASSIC, {usual_activation = "gelu_new", multi_query = true}),
+  gpt_neox = like(CLASSIC, {has_rope = true}),
+  starcoder2 = like(CLASSIC, {has_rope = true, usual_activation = "gelu_new"}),
+  falcon = like(CLASSIC, {has_rope = true, biases = false, multi_query = true}),
+  opt = like(CLASSIC, {usual_activation = "relu"}),
+  bert = BERT, roberta = BERT, ["xlm-roberta"] = BERT, distilbert = BERT,
+}
+
+-- A family that is not listed is taken for Llama's if it has Llama's norm, as nearly all new ones do.
+return function(model_type, config)
+  local family = FAMILIES[model_type:gsub("_text$", "")]
+  if family then return family end
+  if config.rms_norm_eps or model_type == "" and not config.n_embd then return LLAMA end
+  if model_type == "" then return FAMILIES.gpt2 end
+  local known = {}
+  for name in pairs(FAMILIES) do known[#known + 1] = name end
+  refuse("the model_type '%s' is not known; list its problems in a workload file (known: %s)", model_type, table.concat(known, ", "))
+end

@@ -1,0 +1,88 @@
+-- A model's problems, as one rank of `ranks` runs them: a list of {name, problem, unbuilt}.
+local read_config = require("models.config").read
+local read_quantization = require "models.quantization"
+
+local ROWS = "m=1..512"
+
+local function flag(name, is_on) return is_on and (" %s=1"):format(name) or "" end
+
+return function(config, preset, ranks, device)
+  local model = read_config(config)
+  local family, hidden, quantization = model.family, model.hidden, read_quantization(model, preset, device)
+  local list = {}
+
+  local function add(name, format, ...)
+    list[#list + 1] = {name = name, problem = format:format(...) .. " dtype=" .. model.dtype}
+    return list[#list]
+  end
+
+  local function with_weights(entry, part)
+    if not part or not quantization.covers(part) then return entry end
+    entry.problem, entry.unbuilt = entry.problem .. (quantization.keys and " " .. quantization.keys or ""), quantization.unbuilt
+    return entry
+  end
+
+  local function linear(name, part, n, k, more)
+    return with_weights(add(name, "linear %s n=%d k=%d%s", ROWS, n, k, more or ""), part)
+  end
+
+  local function norm(name, n, has_residual)
+    local offset = family.weight_offset and " weight_offset=" .. family.weight_offset or ""
+    add(name, "%s %s n=%d eps=%.9g%s%s", family.norm, ROWS, n, model.eps, flag("residual", has_residual), offset)
+  end
+
+  local function share(size, what)
+    if size % ranks ~= 0 then refuse("--tp %d does not divide %s, which is %d", ranks, what, size) end
+    return size // ranks
+  end
+
+  local function mlp(prefix, inter)
+    local bias = flag("bias", model.mlp_bias)
+    local up = linear(prefix .. (family.is_gated and "gate_up" or "up"), "mlp", inter, hidden,
+      (" act=%s%s%s"):format(model.act or model.activation:gsub("%W", "_"), flag("gated", family.is_gated), bias))
+    up.unbuilt = up.unbuilt or not model.act and "this activation" or nil
+    linear(prefix .. "down", "mlp", hidden, inter, bias)
+  end
+
+  local heads = share(model.heads, "the number of heads")
+  local function latent_attention(latent)
+    local query = heads * (latent.nope + latent.rope)
+    linear("qkv_down", "attention", (latent.q_rank or query) + latent.kv_rank + latent.rope, hidden)
+    if latent.q_rank then
+      norm("q_norm", latent.q_rank)
+      linear("q_up", "attention", query, latent.q_rank)
+    end
+    norm("kv_norm", latent.kv_rank)
+    linear("kv_up", "attention", heads * (latent.nope + latent.v_dim), latent.kv_rank)
+    return ("heads=%d kv_heads=1 head_dim=%d v_dim=%d"):format(heads, latent.kv_rank + latent.rope, latent.kv_rank), latent.v_dim
+  end
+  local function plain_attention()
+    -- With more ranks than key-value heads, each rank keeps a copy of one.
+    local kv_heads = ranks % model.kv_heads == 0 and 1 or share(model.kv_heads, "the number of key-value heads")
+    linear("qkv", "attention", (heads + 2 * kv_heads) * model.head_dim, hidden, flag("bias", model.qkv_bias))
+    if family.norms_heads then norm("qk_norm", model.head_dim) end
+    return ("heads=%d kv_heads=%d head_dim=%d"):format(heads, kv_heads, model.head_dim), model.head_dim
+  end
+
+  local attention, v_dim = (model.latent and latent_attention or plain_attention)(model.latent)
+  if family.has_rope then add("rope", "rope %s", (attention:gsub(" v_dim=%d+", ""))) end
+  for _, op in ipairs(family.is_encoder and {"attention"} or {"kv_append", "decode_attention", "extend_attention"}) do
+    add(op, "%s %s", op, attention)
+  end
+  linear("out", "attention", hidden, heads * v_dim, flag("bias", model.out_bias))
+
+  local moe = model.moe
+  if not moe or moe.has_dense_layers then mlp("", share(model.inter, "intermediate_size")) end
+  if moe then
+    linear("router", nil, moe.experts, hidden, flag("bias", family.router_bias))
+    add("route", "route experts=%d top_k=%d", moe.experts, moe.top_k)
+    local inter = share(moe.inter, "an expert's width")
+    with_weights(add("experts", "moe experts=%d top_k=%d hidden=%d inter=%d", moe.experts, moe.top_k, hidden, inter), "experts")
+    if moe.shared > 0 then mlp("shared_", share(moe.shared, "the shared expert's width")) end
+  end
+
+  if not family.is_encoder then linear("head", "head", (model.vocab + ranks - 1) // ranks, hidden, flag("bias", family.head_bias)) end
+  norm("norm", hidden)
+  norm("add_norm", hidden, true)
+  return list
+end

@@ -1,0 +1,41 @@
+local argument = require("ks.declare").argument
+local formats = require "linear.formats"
+local tables = require "ks.tables"
+
+local MATTERS = {n = true, k = true, dtype = true, weights = true, group = true, scale_dtype = true, zeros = true, gated = true}
+
+return {
+  summary = "Rounds float weights to the nearest codes of one of linear's formats.",
+  usage = {
+    "w[n,k] -> codes, scales, zeros?, shaped as linear takes them",
+    "It takes linear's keys, so that one string can serve both; dtype is w's.",
+    "An int4 scale without zeros has the sign that puts the group's extreme on the longer, negative side.",
+  },
+
+  keys = tables.map(require("linear.op").keys, function(key)
+    return tables.merge(key, {ignored = not MATTERS[key.name] or nil, about = key.name == "dtype" and "of w" or nil})
+  end),
+
+  validate = function(p)
+    if not formats.of(p).is_scaled then refuse("quantize needs weights=int8, int4, fp8 or mxfp4, not weights=%s", p.weights) end
+    formats.validate(p)
+  end,
+
+  arguments = function(p)
+    return {argument.input("w", p.dtype, {{"n", times = formats.of(p).rows}, "k"}), formats.arguments(p, "output", "codes")}
+  end,
+
+  cost = function(p, size)
+    local elements = 1.0 * formats.of(p).rows * size.n * size.k
+    return {flops = 16 * elements, bytes = elements * formats.BYTES[p.dtype] + formats.bytes(p, size)}
+  end,
+
+  cases = {
+    "n=19 k=333 weights=int4 group=32 scale_dtype=f16",
+    "n=7 k=75 dtype=f32 weights=int4 group=7 zeros=1 gated=1",
+    "dtype=f16 weights=int8 n=40..40 k=515..515",
+    "n=5 k=200 dtype=f32 weights=int8 group=64 zeros=1 scale_dtype=bf16",
+    "n=11 k=270 dtype=f32 weights=fp8 group=128",
+    "n=13 k=161 weights=mxfp4",
+  },
+}

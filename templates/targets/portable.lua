@@ -1,0 +1,12 @@
+-- Any CPU, through the compiler's vector types alone.
+return function(has)
+  local arm = not has("x86_64") and has("aarch64")
+  return {
+    rank = 10,
+    header = "targets/portable.h",
+    lanes = 4,
+    registers = arm and 32 or 16,
+    has_fma = false,
+    dot = {offset = 0, has_pairs = true},
+  }
+end

@@ -1,0 +1,69 @@
+// An instruction has one spelling for 256 and 512 bits, and this compiles several times faster than <immintrin.h>.
+#define INSTRUCTION(type, name, ...)                       \
+  ({                                                       \
+    type result;                                           \
+    __asm__(name ", %0" : "=v"(result) : __VA_ARGS__);     \
+    result;                                                \
+  })
+
+PRIMITIVE vec vec_fma(vec a, vec b, vec sum) {
+  __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+PRIMITIVE vec vec_max(vec a, vec b) { return INSTRUCTION(vec, "vmaxps %2, %1", "v"(a), "v"(b)); }
+PRIMITIVE vec vec_min(vec a, vec b) { return INSTRUCTION(vec, "vminps %2, %1", "v"(a), "v"(b)); }
+PRIMITIVE ivec ivec_max(ivec a, ivec b) { return INSTRUCTION(ivec, "vpmaxsd %2, %1", "v"(a), "v"(b)); }
+PRIMITIVE ivec vec_round(vec a) { return INSTRUCTION(ivec, "vcvtps2dq %1", "v"(a)); }
+
+PRIMITIVE vec vec_from_f16(hvec a) { return INSTRUCTION(vec, "vcvtph2ps %1", "v"(a)); }
+PRIMITIVE hvec vec_to_f16(vec a) { return INSTRUCTION(hvec, "vcvtps2ph $0, %1", "v"(a)); }
+PRIMITIVE ivec ivec_from_u16(hvec a) { return INSTRUCTION(ivec, "vpmovzxwd %1", "v"(a)); }
+PRIMITIVE hvec hvec_load_i8(const void *from) { return INSTRUCTION(hvec, "vpmovsxbw %1", "m"(*(const int8_t(*)[LANES])from)); }
+
+PRIMITIVE ivec bytes_lookup(ivec table, ivec indices) { return INSTRUCTION(ivec, "vpshufb %2, %1", "v"(table), "v"(indices)); }
+
+// The low parts of the lanes are gathered within each 16 bytes, and then across them.
+PRIMITIVE hvec ivec_to_u16(ivec a) {
+  a = bytes_lookup(a, (ivec){${lanes(function(i) return i % 2 == 0 and "0x05040100" or "0x0d0c0908" end)}});
+  a = __builtin_shufflevector(a, a, ${lanes(function(i) return (i // 2 * 4 + i % 2) % target.lanes end)});
+  return (hvec)__builtin_shufflevector(a, a, ${lanes(function(i) return i end, target.lanes // 2)});
+}
+PRIMITIVE void ivec_store_i8(void *to, ivec a) {
+  a = bytes_lookup(a, ivec_splat(0x0c080400));
+  a = __builtin_shufflevector(a, a, ${lanes(function(i) return i * 4 % target.lanes end)});
+  __builtin_memcpy(to, &a, LANES);
+}
+
+% if target.dot.has_pairs then
+PRIMITIVE pvec pairs_first(ivec codes, ivec x) { return INSTRUCTION(pvec, "vpmaddubsw %2, %1", "v"(codes), "v"(x)); }
+// In assembly, or the compiler regroups the additions and runs out of registers.
+PRIMITIVE pvec pairs_step(pvec sum, ivec codes, ivec x) {
+  __asm__("vpaddw %1, %0, %0" : "+v"(sum) : "v"(pairs_first(codes, x)));
+  return sum;
+}
+PRIMITIVE ivec pairs_total(pvec sum) { return INSTRUCTION(ivec, "vpmaddwd %2, %1", "v"(sum), "v"((pvec){0} + 1)); }
+
+// The codes' signs move onto x, so that no pair of products can saturate 16 bits.
+PRIMITIVE ivec dot_step(ivec sum, ivec codes, ivec x) {
+%   if target.lanes == 8 then
+  x = INSTRUCTION(ivec, "vpsignb %2, %1", "v"(x), "v"(codes));
+%   else
+  x = (ivec)(((bvec)x ^ ((bvec)codes < 0)) - ((bvec)codes < 0));
+%   end
+  const ivec products = pairs_total(pairs_first(INSTRUCTION(ivec, "vpabsb %1", "v"(codes)), x));
+  __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(products));
+  return sum;
+}
+% else
+PRIMITIVE ivec dot_step(ivec sum, ivec codes, ivec x) {
+  __asm__("${target.lanes == 8 and "%{vex%} " or ""}vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(codes), "v"(x));
+  return sum;
+}
+% end
+% if target.has_bf16_dot then
+
+PRIMITIVE vec bf16_dot_step(vec a, vec b, vec sum) {
+  __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+% end

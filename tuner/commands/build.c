@@ -1,0 +1,56 @@
+// kernsmith build: what the runtime starts on a miss. It makes a module with no search, and prints only errors.
+#include <string.h>
+
+#include "commands.h"
+#include "runtime/cache.h"
+#include "tuner/store.h"
+
+// A record is rebuilt for the machine that it names, so that a borrowed one stays as portable as it was.
+static ks_status rebuild(ks_session *session, const ks_entry *entry, ks_lock *lock) {
+  const json *named = json_member(entry->record, "machine");
+  ks_text features = {" "};
+  JSON_EACH (feature, json_member(named, "features")) ks_append(&features, "%s ", json_string(feature));
+  AUTO_JSON *machine = NULL;
+  json_object_deep_copy(session->machine, &machine, NULL);
+  json_set_text(machine, "features", features.text);
+  AUTO_JOB job = {0};
+  KS_TRY(ks_job_open(&job, session, json_text(entry->record, "problem"), machine, json_text(named, "target")));
+  return ks_store(&job, lock, &entry->name, entry->record);
+}
+
+static ks_status build(ks_job *job) {
+  const ks_context *context = job->session->context;
+  AUTO_LOCK lock = {0};
+  ks_text locked = {""}, module;
+  for (;;) {  // looks again once it has the lock, since another process may have built it by then
+    ks_entry entry;
+    const bool has_record = !ks_cache_find(context, &job->problem, &entry);
+    AUTO_JSON *record = entry.record;
+    if (has_record && !ks_cache_module(context, record, &module)) return ks_store_keys(job);
+    const ks_text id = has_record ? ks_format("%s", json_text(record, "id")) : ks_problem_id(&job->problem);
+    if (!strcmp(id.text, locked.text)) {
+      if (has_record) return rebuild(job->session, &entry, &lock);
+      KS_TRY(ks_own_record(job, &entry.name, &record));
+      return ks_store(job, &lock, &entry.name, record);
+    }
+    ks_workshop *workshop;
+    KS_TRY(ks_session_workshop(job->session, &workshop));  // no compiler, no change to the cache
+    KS_TRY(ks_lock_problem(&lock, context, id.text));
+    locked = id;
+  }
+}
+
+ks_status ks_command_build(const ks_arguments *arguments) {
+  AUTO_SESSION session = {0};
+  AUTO_JSON *items = NULL;
+  KS_TRY(ks_open_only_setting(arguments, &session));
+  KS_TRY(ks_read_workload(&session, arguments->words, &arguments->workload, &items));
+  JSON_EACH (item, items) {
+    if (json_member(item, "unbuilt")) continue;
+    AUTO_JOB job = {0};
+    KS_TRY(ks_job_open(&job, &session, json_text(item, "problem"), session.machine, session.context->target));
+    const ks_status status = build(&job);
+    if (status) return ks_fail(status, "no kernel for '%s': %s", json_text(item, "problem"), ks_error());
+  }
+  return KS_OK;
+}

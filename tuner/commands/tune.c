@@ -1,0 +1,144 @@
+// kernsmith tune: searches the buckets that have no winner yet, one problem after another.
+#include <math.h>
+#include <stdio.h>
+
+#include "commands.h"
+#include "generator/interrupt.h"
+#include "runtime/cache.h"
+#include "tuner/catalogue.h"
+#include "tuner/ceilings.h"
+#include "tuner/display.h"
+#include "tuner/search.h"
+#include "tuner/store.h"
+#include "winners.h"
+
+typedef struct {
+  const ks_arguments *arguments;
+  json *items, *results;
+  double deadline;
+  double total, done;  // in the weights of buckets
+  ks_probe probe;
+} tuning;
+
+// A large bucket's trials take longer, so it gets more of the budget; a tiny one's converge early and leave theirs.
+static double weight_of(const json *bucket) {
+  return fmin(2, fmax(0.3, 1 + log10(json_number(json_member(bucket, "top"), "flops") / 1e8) / 3));
+}
+
+// The requested buckets, as the generator describes them, that the record has no usable winner for.
+static ks_status find_untuned(const tuning *t, ks_job *job, const json *record, json **buckets) {
+  return ks_host_call(job->host, buckets, "untuned", "j", t->arguments->again ? NULL : json_member(record, "buckets"));
+}
+
+static ks_status search_buckets(tuning *t, ks_job *job, const json *item, const json *buckets, const json *record,
+                                const ks_record_name *name, json *found) {
+  AUTO_JSON *defaults = NULL;
+  KS_TRY(ks_host_call(job->host, &defaults, "scaffold", "j", buckets));
+  KS_TRY(ks_probe_open(&t->probe, job->session));
+  const json *ceilings = ks_probe_all(&t->probe);
+  json_object_object_add(found, "ceilings", (json *)ceilings);
+  KS_TRY(ks_job_link(job, defaults));
+  AUTO_JSON *nearest = ks_nearest_record(job->session->context, record, ks_record_name_text(name).text);
+  json *previous = NULL;
+  JSON_EACH (bucket, buckets) {
+    const char *at = json_text(bucket, "at");
+    ks_progress(t->done / t->total, ks_item_line(item).text, at);
+    AUTO_JSON *hints = json_object_new_array();
+    json_object_array_add(hints, json_object_get(json_member(ks_record_entry(nearest, at), "variant")));
+    json_object_array_add(hints, json_object_get(json_member(previous, "variant")));
+    const json *incumbent = ks_record_entry(record, at);
+    const double share = weight_of(bucket) / fmax(t->total - t->done, weight_of(bucket));
+    const ks_search_plan plan = {.bucket = bucket,
+                                 .incumbent = json_member(incumbent, "us") ? incumbent : NULL,
+                                 .hints = hints,
+                                 .ceiling_seconds = ks_ceiling_seconds(&t->probe, ceilings, bucket),
+                                 .deadline = ks_now() + share * (t->deadline - ks_now())};
+    KS_TRY(ks_search(job, &plan, &previous));
+    json_object_array_add(json_member(found, "buckets"), previous);
+    t->done += weight_of(bucket);
+  }
+  return KS_OK;
+}
+
+// The record is read again under the lock, so that what another tuner added meanwhile is kept.
+static ks_status save(ks_job *job, const json *found, json **record) {
+  AUTO_LOCK lock = {0};
+  ks_record_name name;
+  KS_TRY(ks_lock_problem(&lock, job->session->context, ks_problem_id(&job->problem).text));
+  json_object_put(*record);
+  *record = NULL;
+  KS_TRY(ks_own_record(job, &name, record));
+  JSON_EACH (entry, json_member(found, "buckets")) ks_record_set_entry(*record, entry);
+  if (json_member(found, "ceilings")) json_share(*record, "ceilings", json_member(found, "ceilings"));
+  return ks_store(job, &lock, &name, *record);
+}
+
+// An unwritable cache is better found before the search than after it.
+static ks_status try_cache(const ks_job *job) {
+  AUTO_LOCK lock = {0};
+  ks_workshop *workshop;
+  KS_TRY(ks_session_workshop(job->session, &workshop));
+  return ks_lock_problem(&lock, job->session->context, ks_problem_id(&job->problem).text);
+}
+
+// With `weighing`, only adds up how much there is to do.
+static ks_status tune_item(tuning *t, ks_session *session, const json *item, bool weighing) {
+  AUTO_JOB job = {0};
+  AUTO_JSON *record = NULL;
+  AUTO_JSON *buckets = NULL;
+  ks_record_name name;
+  KS_TRY(ks_job_open(&job, session, json_text(item, "problem"), session->machine, session->context->target));
+  KS_TRY(ks_own_record(&job, &name, &record));
+  KS_TRY(find_untuned(t, &job, record, &buckets));
+  if (weighing) {
+    JSON_EACH (bucket, buckets) t->total += weight_of(bucket);
+    return KS_OK;
+  }
+  AUTO_JSON *found = json_object_new_object();
+  json_object_object_add(found, "buckets", json_object_new_array());
+  if (json_count(buckets)) {
+    KS_TRY(try_cache(&job));
+    KS_TRY(search_buckets(t, &job, item, buckets, record, &name, found));
+  }
+  ks_text module;
+  const bool is_current = !json_count(buckets) && !ks_cache_module(session->context, record, &module);
+  KS_TRY(is_current ? ks_store_keys(&job) : save(&job, found, &record));
+  AUTO_JSON *requested = NULL;
+  KS_TRY(ks_host_call(job.host, &requested, "buckets", ""));
+  json_object_array_add(t->results, ks_winners(item, record, requested, json_count(buckets) > 0));
+  return KS_OK;
+}
+
+static ks_status tune_all(tuning *t, bool weighing) {
+  for (int setting = 0; setting < ks_setting_count(t->arguments); setting++) {
+    AUTO_SESSION session = {0};
+    KS_TRY(ks_open_setting(t->arguments, setting, &session));
+    ks_status status = KS_OK;
+    JSON_EACH (item, t->items) {
+      if (status || json_member(item, "unbuilt")) continue;
+      status = tune_item(t, &session, item, weighing);
+      if (status && !ks_interrupt()) ks_set_error("%s: %s", json_text(item, "problem"), ks_error());
+    }
+    ks_probe_close(&t->probe);
+    KS_TRY(status);
+  }
+  return KS_OK;
+}
+
+ks_status ks_command_tune(const ks_arguments *arguments) {
+  const double began = ks_now();
+  AUTO_JSON *items = NULL;
+  KS_TRY(ks_read_items(arguments, &items));
+  if (arguments->dry_run) return ks_print_workload(items, arguments->json), KS_OK;
+
+  AUTO_JSON *results = json_object_new_array();
+  tuning t = {.arguments = arguments, .items = items, .results = results};
+  KS_TRY(tune_all(&t, true));
+  // Enough for a small model in under two minutes, and never too little for each bucket of a large workload.
+  const double usual_budget = fmax(fmin(4 * t.total, 95), 1.5 * t.total);
+  t.deadline = began + (arguments->budget >= 0 ? arguments->budget : usual_budget);
+  const ks_status status = tune_all(&t, false);
+  ks_progress_end();
+  if (!status || json_count(results)) ks_print_winners(results, items, arguments->json);
+  return status;
+}

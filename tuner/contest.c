@@ -1,0 +1,20 @@
+#include "contest.h"
+
+#include <math.h>
+
+#include "stopwatch.h"
+
+double ks_time_ratio(const double *holder, const double *rival, int rounds) {
+  double ratios[rounds];
+  for (int i = 0; i < rounds; i++) ratios[i] = rival[i] / holder[i];
+  return ks_median(ratios, rounds);
+}
+
+bool ks_clearly_wins(const double *holder, const double *rival, int rounds) {
+  const double ratio = ks_time_ratio(holder, rival, rounds);
+  double deviations[rounds];
+  for (int i = 0; i < rounds; i++) deviations[i] = fabs(rival[i] / holder[i] - ratio);
+  // A median's standard error is about 1.86 median deviations over the root of the count.
+  const double error = 1.86 * ks_median(deviations, rounds) / sqrt(rounds);
+  return ratio < 1 - fmax(0.01, 1.5 * error);
+}

@@ -1,0 +1,135 @@
+// The kernsmith program: reads the command line, and runs one command.
+#include <popt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "commands/commands.h"
+#include "generator/interrupt.h"
+
+static ks_arguments given = {.workload.tensor_parallel = 1, .budget = -1, .variants = 2};
+static const char *templates;
+
+#define INCLUDE(table) \
+  { NULL, 0, POPT_ARG_INCLUDE_TABLE, table, 0, NULL, NULL }
+#define OPTION(name, kind, place, value, about) \
+  { name, 0, POPT_ARG_##kind, place, 0, about, value }
+
+static struct poptOption common[] = {
+    OPTION("cache", STRING, &given.cache, "DIR", "the cache; of several, separated by colons, the first is written"),
+    OPTION("device", STRING, &given.device, "cpu", "the device"),
+    OPTION("target", STRING, &given.targets, "A,B", "targets, in place of this machine's best"),
+    OPTION("threads", STRING, &given.threads, "N,M", "thread counts, in place of this machine's"),
+    OPTION("templates", STRING, &templates, "DIR", "a folder of your own templates, searched first"),
+    OPTION("json", NONE, &given.json, NULL, "print the results as JSON"),
+    POPT_AUTOHELP POPT_TABLEEND};
+static struct poptOption workload[] = {
+    OPTION("set", ARGV, &given.workload.sets, "KEY=VALUE", "set a key on every problem that has it"),
+    OPTION("quantize", STRING, &given.workload.quantize, "int4|int8|fp8", "quantise a model's layers"),
+    OPTION("tp", INT, &given.workload.tensor_parallel, "N", "one rank's shapes, of a model split over N"),
+    INCLUDE(common), POPT_TABLEEND};
+static struct poptOption tune[] = {
+    OPTION("budget", DOUBLE, &given.budget, "SECONDS", "time for the whole run"),
+    OPTION("again", NONE, &given.again, NULL, "search again where there is a winner already"),
+    OPTION("dry-run", NONE, &given.dry_run, NULL, "only print the problems, as a workload file"), INCLUDE(workload),
+    POPT_TABLEEND};
+static struct poptOption emit[] = {OPTION("variant", STRING, &given.variant, "'NAME=VALUE ...'",
+                                          "parameters, in place of the winner's or the default's"),
+                                   INCLUDE(workload), POPT_TABLEEND};
+static struct poptOption check[] = {
+    OPTION("variants", INT, &given.variants, "N", "how many to try in each bucket, besides each schedule's default"),
+    OPTION("seed", INT, &given.seed, "N", "picks them"), INCLUDE(common), POPT_TABLEEND};
+static struct poptOption info[] = {
+    OPTION("ceilings", NONE, &given.ceilings, NULL, "also measure the memory's bandwidth and the peak rates"),
+    INCLUDE(common), POPT_TABLEEND};
+
+static const struct command {
+  const char *name, *takes, *about;
+  struct poptOption *options;
+  ks_status (*run)(const ks_arguments *arguments);
+} commands[] = {
+    {"tune", "WHAT...", "find the fastest kernels and record them in the cache", tune, ks_command_tune},
+    {"build", "WHAT...", "fill the cache without a search, as a miss does", workload, ks_command_build},
+    {"bench", "WHAT...", "time the cache's kernels through the runtime", workload, ks_command_bench},
+    {"emit", "PROBLEM", "print one variant's source", emit, ks_command_emit},
+    {"check", "[OP...]", "run variants against the reference", check, ks_command_check},
+    {"ops", "[OP]", "list the operators, or one's keys", common, ks_command_ops},
+    {"info", "", "show what was detected", info, ks_command_info},
+    {"cache", "list", "list the cache's records", common, ks_command_cache},
+};
+enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
+
+static void print_usage(FILE *to) {
+  fputs("kernsmith generates, checks and times kernels, and keeps the fastest.\n\n", to);
+  for (const struct command *command = commands; command < commands + COMMAND_COUNT; command++)
+    fprintf(to, "  kernsmith %-5s %-8s  %s\n", command->name, command->takes, command->about);
+  fputs(
+      "\nWHAT is a problem such as 'linear n=4096 k=4096 m=1..512', a workload file, or a model's config.json.\n"
+      "kernsmith COMMAND --help lists a command's options.\n",
+      to);
+}
+
+static int list_options(const struct poptOption *table, const char **names, int count) {
+  for (; table->longName || table->arg; table++) {
+    if (table->longName)
+      names[count++] = table->longName;
+    else
+      count = list_options(table->arg, names, count);
+  }
+  return count;
+}
+
+static ks_status run(const struct command *command, poptContext parser) {
+  const int ending = poptGetNextOpt(parser);
+  const char *names[32], *bad = ending < -1 ? poptBadOption(parser, 0) : "";
+  if (ending == POPT_ERROR_BADOPT) {
+    bad += strspn(bad, "-");
+    return ks_fail_unknown("option", ks_format("%.*s", (int)strcspn(bad, "="), bad).text, names,
+                           list_options(command->options, names, 0));
+  }
+  if (ending < -1) return ks_fail(KS_BAD_PROBLEM, "%s: %s", bad, poptStrerror(ending));
+  if (given.budget != -1 && !(given.budget >= 0 && given.budget < 1e9))
+    return ks_fail(KS_BAD_PROBLEM, "--budget must be a number of seconds");
+  if (given.workload.tensor_parallel < 1) return ks_fail(KS_BAD_PROBLEM, "--tp must be at least 1");
+  struct stat about;
+  if (templates && stat(templates, &about)) return ks_fail(KS_BAD_PROBLEM, "--templates %s: %m", templates);
+  const char *others = ks_setting("KERNSMITH_TEMPLATES");
+  if (templates) setenv("KERNSMITH_TEMPLATES", ks_format("%s:%s", templates, others ? others : "").text, true);
+
+  const char **words = poptGetArgs(parser);
+  given.words = words ? words : (const char *const[]){NULL};
+  KS_TRY(command->run(&given));
+  return fflush(stdout) ? ks_fail(KS_FAILED, "cannot write the results: %m") : KS_OK;
+}
+
+static ks_status dispatch(int count, const char **words) {
+  const char *names[COMMAND_COUNT];
+  for (int i = 0; i < COMMAND_COUNT; i++) {
+    names[i] = commands[i].name;
+    if (strcmp(names[i], words[0]) != 0) continue;
+    const ks_text program = ks_format("kernsmith %s", names[i]), usage = ks_format("[OPTION...] %s", commands[i].takes);
+    words[0] = program.text;
+    poptContext parser = poptGetContext(NULL, count, words, commands[i].options, 0);
+    poptSetOtherOptionHelp(parser, usage.text);
+    const ks_status status = run(&commands[i], parser);
+    poptFreeContext(parser);
+    return status;
+  }
+  return ks_fail_unknown("command", words[0], names, COMMAND_COUNT);
+}
+
+int main(int count, const char **words) {
+  if (count < 2) return print_usage(stderr), 2;
+  if (!strcmp(words[1], "--help") || !strcmp(words[1], "-h") || !strcmp(words[1], "help"))
+    return print_usage(stdout), 0;
+  if (!strcmp(words[1], "--version")) return puts("kernsmith " KS_VERSION), 0;
+  umask(umask(0) | S_IWOTH);  // whoever can write a module can run code as its reader
+  ks_catch_interrupts();
+  const ks_status status = dispatch(count - 1, words + 1);
+  fflush(stdout);
+  if (status) fprintf(stderr, "kernsmith: %s\n", ks_error());
+  if (ks_interrupt()) signal(ks_interrupt(), SIG_DFL), raise(ks_interrupt());
+  return status == KS_BAD_PROBLEM ? 2 : status != KS_OK;
+}

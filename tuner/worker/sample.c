@@ -1,0 +1,91 @@
+#include "sample.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "element.h"
+#include "runtime/tensors.h"
+
+ks_sample_kind ks_sample_kind_of(const json *sizes) {
+  ks_sample_kind kind = {.flops = json_number(sizes, "flops"), .bytes = json_number(sizes, "bytes")};
+  for (int i = 0; i < KS_MAX_SIZES; i++)
+    kind.size[i] = json_object_get_int64(json_item(json_member(sizes, "sizes"), i));
+  return kind;
+}
+
+static double random_value(DLDataType type, const json *range, bool whole, uint64_t bits) {
+  const bool floating = ks_is_float(type);
+  double low = floating ? -1 - whole : -128, high = floating ? 1 + whole : 127;
+  if (range) low = json_object_get_double(json_item(range, 0)), high = json_object_get_double(json_item(range, 1));
+  const double fraction = (double)(bits >> 11) * 0x1p-53;
+  if (!range && !floating && type.bits > 8) return (double)(int32_t)bits;
+  return whole || type.code <= kDLUInt ? floor(low + fraction * (high - low + 1)) : low + fraction * (high - low);
+}
+
+// Repeats a pattern, which is quick however large the tensor. Its length is a prime, so rows do not repeat with it.
+static void fill(const ks_sample_tensor *argument, const json *ranges, bool exact, int seed) {
+  enum { PERIOD = 16381 };
+  static char pattern[PERIOD * 8];
+  const DLDataType type = argument->tensor.dtype;
+  const int64_t size = type.bits / 8, length = MIN(PERIOD * size, argument->rows * argument->row_bytes);
+  const json *range = json_member(ranges, exact ? "exact" : "fill");
+  for (int64_t at = 0; at < length; at += size)
+    ks_element_write(type, pattern + at, random_value(type, range, exact, XXH3_64bits_withSeed(&at, sizeof at, seed)));
+  for (int64_t row = 0, from = 0; row < argument->rows; row++)
+    for (int64_t done = 0, count; done < argument->row_bytes; done += count, from = (from + count) % length) {
+      count = MIN(argument->row_bytes - done, length - from);
+      memcpy(argument->memory.data + row * argument->row_step + done, pattern + from, count);
+    }
+}
+
+static ks_status allocate(ks_sample_tensor *argument, const ks_parameter *parameter, const ks_sample_kind *kind) {
+  const DLDataType type = {parameter->type_codes[0] >> 8, parameter->type_codes[0] & 0xff, 1};
+  const int size = type.bits / 8, last = parameter->rank - 1;
+  int64_t stride = 1;
+  argument->rows = 1;
+  argument->row_bytes = argument->row_step = size;
+  for (int i = last; i >= 0; i--) {
+    argument->shape[i] = ks_extent_at(&parameter->extent[i], kind->size[parameter->extent[i].size]);
+    argument->strides[i] = stride;
+    stride *= argument->shape[i] + (i == last && kind->padded ? 3 : 0);
+    if (i < last) argument->rows *= argument->shape[i];
+    if (i == last) argument->row_bytes = argument->shape[i] * size, argument->row_step = stride * size;
+  }
+  KS_TRY(ks_guarded_open(&argument->memory, (argument->rows - 1) * argument->row_step + argument->row_bytes));
+  argument->tensor =
+      (DLTensor){argument->memory.data, {kDLCPU, 0}, parameter->rank, type, argument->shape, argument->strides, 0};
+  return KS_OK;
+}
+
+ks_status ks_sample_open(ks_sample *sample, const ks_module *module, const json *fills, const ks_sample_kind *kind,
+                         bool bindable) {
+  *sample = (ks_sample){.kind = *kind};
+  // Weights are held as given, packed and rotated; outputs twice.
+  const double needed = 3 * kind->bytes, memory = (double)sysconf(_SC_PHYS_PAGES) * getpagesize();
+  if (needed > 0.9 * memory)
+    return ks_fail(KS_NO_MEMORY, "trying this problem takes %.3g GB of memory, and this machine has %.3g GB",
+                   needed / 1e9, memory / 1e9);
+  for (int i = 0; i < module->parameter_count; i++) {
+    const ks_parameter *parameter = &module->parameters[i];
+    if ((parameter->role == KS_BINDABLE) != bindable) continue;
+    KS_TRY(allocate(&sample->arguments[i], parameter, kind));
+    if (parameter->role != KS_OUTPUT) fill(&sample->arguments[i], json_item(fills, i), kind->exact, i);
+    if (!ks_is_written(parameter)) ks_guarded_freeze(&sample->arguments[i].memory);
+  }
+  return KS_OK;
+}
+
+void ks_sample_reset(ks_sample *sample, const ks_module *module, const json *fills) {
+  for (int i = 0; i < module->parameter_count; i++) {
+    if (ks_is_written(&module->parameters[i])) ks_guarded_poison(&sample->arguments[i].memory);
+    if (module->parameters[i].role == KS_IN_PLACE)
+      fill(&sample->arguments[i], json_item(fills, i), sample->kind.exact, i);
+  }
+}
+
+void ks_sample_close(ks_sample *sample) {
+  for (int i = 0; i < KS_MAX_VIEWS; i++) ks_guarded_close(&sample->arguments[i].memory);
+}

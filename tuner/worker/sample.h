@@ -1,0 +1,35 @@
+// Seeded tensors for a module's parameters. A user's data is never used for checking or timing.
+#pragma once
+
+#include "guarded.h"
+#include "kernsmith_module.h"
+#include "runtime/json.h"
+
+typedef struct {
+  int64_t size[KS_MAX_SIZES];
+  double flops, bytes;
+  bool exact;   // small whole numbers
+  bool padded;  // rows with gaps between them, which also spoils their alignment
+} ks_sample_kind;
+
+typedef struct {
+  DLTensor tensor;
+  int64_t shape[KS_MAX_RANK], strides[KS_MAX_RANK];
+  int64_t rows, row_bytes, row_step;  // all but the last dimension count as rows
+  ks_guarded memory;                  // no mapping for a parameter that the sample leaves out
+} ks_sample_tensor;
+
+typedef struct {
+  ks_sample_kind kind;
+  ks_sample_tensor arguments[KS_MAX_VIEWS];
+} ks_sample;
+
+// From {"sizes", "flops", "bytes"}.
+ks_sample_kind ks_sample_kind_of(const json *sizes);
+// Makes the bindable arguments, or all the others. `fills` has each argument's {"fill", "exact"} ranges.
+// The sample must not move afterwards.
+ks_status ks_sample_open(ks_sample *sample, const ks_module *module, const json *fills, const ks_sample_kind *kind,
+                         bool bindable);
+// Puts back what a run changes.
+void ks_sample_reset(ks_sample *sample, const ks_module *module, const json *fills);
+void ks_sample_close(ks_sample *sample);
