@@ -34,6 +34,11 @@ static inline void *ks_row(const ks_view *view, int64_t row) {
   return at + row * view->stride[0];
 }
 
+// An element of a vector of indices, which are i32 or i64 as the caller has them.
+static inline int64_t ks_index(const ks_view *view, int64_t i) {
+  return view->element_size == 8 ? ((const int64_t *)view->data)[i] : ((const int32_t *)view->data)[i];
+}
+
 typedef struct {
   int64_t size[KS_MAX_SIZES];
   const int64_t *knob;  // the variant's parameters that need no compile

@@ -18,8 +18,16 @@ PRIMITIVE int64_t spans_at(Shape s) { return round_up(s.depth + LANES, LANES) * 
 // An odd number of cache lines, so that a tile's rows fall in different sets.
 PRIMITIVE int64_t row_bytes(Shape s) { return (parts(spans_at(s) + ${is_integer and "parts(s.depth, SPAN) * sizeof(Span)" or 0}, 64) | 1) * 64; }
 
-static void pack_row(const ks_call *call, const ${T} *x, char *row) {
+// `room` is for one row of x.
+static void pack_row(const ks_call *call, const ${T} *x, char *row, ${T} *room) {
   const Shape s = shape_of(call);
+% if p.reordered then
+  const int32_t *order = (const int32_t *)(call->packed + s.order_at);
+  for (int64_t i = 0; i < s.k; i++) room[i] = x[order[i]];
+  x = room;
+% else
+  (void)room;
+% end
 % if p.quant == "token" then
   const vec top = largest_${T}(x, s.k);
 % end

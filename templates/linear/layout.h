@@ -6,6 +6,9 @@
 % if p.gated then
 // Gate and up panels alternate.
 % end
+% if p.reordered then
+// The order of x's columns follows the last panel.
+% end
 enum {
   BITS = ${layout.bits},
   LANE_DEPTH = ${layout.lane_depth},
@@ -19,7 +22,7 @@ enum { SCALING_BYTES = ${not layout.is_scaled and 0 or p.zeros and 2 or 1} * LAN
 
 typedef struct {
   int64_t n, k, groups, depth;  // depth is k with its padding
-  int64_t panels, panel_bytes, scales_at, bias_at;
+  int64_t panels, panel_bytes, scales_at, bias_at, order_at;
 } Shape;
 
 PRIMITIVE int64_t code_bytes(int64_t depth) { return depth * (LANES * BITS / 8); }
@@ -34,5 +37,6 @@ PRIMITIVE Shape shape_of(const ks_call *call) {
   s.scales_at = code_bytes(s.depth);
   s.bias_at = s.scales_at + s.groups * SCALING_BYTES;
   s.panel_bytes = round_up(s.bias_at + ${p.bias and "sizeof(vec)" or 0}, 64);
+  s.order_at = s.panels * s.panel_bytes;
   return s;
 }

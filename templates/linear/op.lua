@@ -5,7 +5,7 @@ local key, argument = declare.key, declare.argument
 return {
   summary = "A linear layer, with its weights in any format and its epilogue fused.",
   usage = {
-    "x[m,k], w°[n,k], scales°?[n,groups], zeros°?[n,groups], bias°?[n], residual?[m,n] -> y[m,n]",
+    "x[m,k], w°[n,k], scales°?[n,groups], zeros°?[n,groups], bias°?[n], order°?[k], residual?[m,n] -> y[m,n]",
     "y = act(x * w^T + bias) + residual, where a quantised weight is (code - zero) * scale",
     "int8 codes are i8; int4 and mxfp4 codes are u8[n,ceil(k/2)], even k in the low nibble; bias is f32",
   },
@@ -25,6 +25,7 @@ return {
     key.choice("act", "the activation", {"none", "relu", "silu", "gelu", "gelu_tanh"}),
     key.flag("gated", "w, scales, zeros and bias have 2n rows, gate then up, and y = act(gate) * up"),
     key.choice("out_dtype", "of y", {"bf16", "f16", "f32"}, {follows = "dtype"}),
+    key.flag("reordered", "column i of w multiplies column order[i] of x, as in GPTQ's desc_act"),
     key.flag("invariant", "a row's bits do not depend on the batch, the threads or the variant"),
   },
 
@@ -43,6 +44,7 @@ return {
       scales,
       zeros,
       p.bias and argument.bindable("bias", "f32", {{"n", times = formats.of(p).rows}}),
+      p.reordered and argument.bindable("order", {"i32", "i64"}, {"k"}, {below = "k"}),
       p.residual and argument.input("residual", p.out_dtype, {"m", "n", rows = true}),
       argument.output("y", p.out_dtype, {"m", "n", rows = true}, {may_be = {"residual"}}),
     }
@@ -69,6 +71,7 @@ return {
     "dtype=f32 weights=f16 m=13 n=50..50 k=1100..1100",
     "n=100 k=1090 weights=int4 group=32 quant=group scale_dtype=f16 m=4..64",
     "n=35 k=333 dtype=f16 weights=int4 group=128 zeros=1 scale_dtype=f16 m=1..4",
+    "n=24 k=96 dtype=f16 weights=int4 group=32 scale_dtype=f16 reordered=1 m=6",
     "n=17 k=75 dtype=f32 weights=int4 group=7 zeros=1 quant=token gated=1 act=gelu_tanh m=21",
     "n=20 dtype=f32 weights=int4 group=48 quant=group m=3 k=101..101",
     "n=9 k=33001 dtype=f32 weights=int4 quant=token m=2",

@@ -22,7 +22,7 @@ static void read_weights(const ks_call *call, int64_t row, double *weights, doub
 
 static void read_row(const ks_call *call, int64_t row, float *x) {
   const int64_t k = ${size.k};
-  for (int64_t i = 0; i < k; i++) x[i] = (float)x_at(call, row, i);
+  for (int64_t i = 0; i < k; i++) x[i] = (float)x_at(call, row, ${p.reordered and "(int64_t)order_at(call, 0, i)" or "i"});
 % if p.quant ~= "none" then
   const int64_t length = ${p.quant == "group" and "GROUP" or "k"};
   const float limit = ${p.weights == "fp8" and 448 or 127};

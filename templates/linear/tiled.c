@@ -54,7 +54,7 @@ static ks_work plan(const ks_call *call) {
       .phases = 2,
       .tasks = {least(d.m, parts(d.m * s.k, 4096)), d.blocks * d.bands},
       .scratch = d.m * row_bytes(s),
-      .local = d.sums_bytes${staged and " + d.depth * VECTORS * STEP_BYTES" or ""},
+      .local = d.sums_bytes${staged and " + d.depth * VECTORS * STEP_BYTES" or ""}${p.reordered and " + s.k * sizeof(" .. p.dtype .. ")" or ""},
       .most_threads = d.threads,
   };
 }
@@ -125,7 +125,7 @@ static const char *run(const ks_call *call, int phase, int64_t begin, int64_t en
   if (phase == 0) {
     const int64_t m = ${size.m}, tasks = least(m, parts(m * s.k, 4096));
     for (int64_t row = m * begin / tasks; row < m * end / tasks; row++)
-      pack_row(call, ks_row(&call->view[ARG_X], row), call->scratch + row * row_bytes(s));
+      pack_row(call, ks_row(&call->view[ARG_X], row), call->scratch + row * row_bytes(s), (void *)local);
   } else {
     const Division d = divide(call);
     for (int64_t task = begin; task < end; task++) multiply(call, &d, task, local);

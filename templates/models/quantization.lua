@@ -32,8 +32,7 @@ local METHODS = {}
 
 function METHODS.gptq(settings)
   local keys, unbuilt = integer_keys(count(settings, "bits"), group_of(settings, "group_size", 128), "f16", not flag(settings, "sym", true))
-  if flag(settings, "desc_act") and settings.group_size ~= -1 then return nil, "GPTQ with desc_act" end
-  return keys, unbuilt
+  return keys and keys .. (flag(settings, "desc_act") and settings.group_size ~= -1 and " reordered=1" or ""), unbuilt
 end
 
 function METHODS.awq(settings)

@@ -26,14 +26,18 @@ static double random_value(DLDataType type, const json *range, bool whole, uint6
 }
 
 // Repeats a pattern, which is quick however large the tensor. Its length is a prime, so rows do not repeat with it.
-static void fill(const ks_sample_tensor *argument, const json *ranges, bool exact, int seed) {
+static void fill(const ks_sample_tensor *argument, const json *ranges, const ks_sample_kind *kind, int seed) {
   enum { PERIOD = 16381 };
   static char pattern[PERIOD * 8];
   const DLDataType type = argument->tensor.dtype;
   const int64_t size = type.bits / 8, length = MIN(PERIOD * size, argument->rows * argument->row_bytes);
-  const json *range = json_member(ranges, exact ? "exact" : "fill");
-  for (int64_t at = 0; at < length; at += size)
-    ks_element_write(type, pattern + at, random_value(type, range, exact, XXH3_64bits_withSeed(&at, sizeof at, seed)));
+  const json *range = json_member(ranges, kind->exact ? "exact" : "fill"), *below = json_member(ranges, "below");
+  for (int64_t at = 0; at < length; at += size) {
+    const uint64_t bits = XXH3_64bits_withSeed(&at, sizeof at, seed);
+    ks_element_write(
+        type, pattern + at,
+        below ? (double)(bits % kind->size[json_object_get_int(below)]) : random_value(type, range, kind->exact, bits));
+  }
   for (int64_t row = 0, from = 0; row < argument->rows; row++)
     for (int64_t done = 0, count; done < argument->row_bytes; done += count, from = (from + count) % length) {
       count = MIN(argument->row_bytes - done, length - from);
@@ -72,7 +76,7 @@ ks_status ks_sample_open(ks_sample *sample, const ks_module *module, const json 
     const ks_parameter *parameter = &module->parameters[i];
     if ((parameter->role == KS_BINDABLE) != bindable) continue;
     KS_TRY(allocate(&sample->arguments[i], parameter, kind));
-    if (parameter->role != KS_OUTPUT) fill(&sample->arguments[i], json_item(fills, i), kind->exact, i);
+    if (parameter->role != KS_OUTPUT) fill(&sample->arguments[i], json_item(fills, i), kind, i);
     if (!ks_is_written(parameter)) ks_guarded_freeze(&sample->arguments[i].memory);
   }
   return KS_OK;
@@ -81,8 +85,7 @@ ks_status ks_sample_open(ks_sample *sample, const ks_module *module, const json 
 void ks_sample_reset(ks_sample *sample, const ks_module *module, const json *fills) {
   for (int i = 0; i < module->parameter_count; i++) {
     if (ks_is_written(&module->parameters[i])) ks_guarded_poison(&sample->arguments[i].memory);
-    if (module->parameters[i].role == KS_IN_PLACE)
-      fill(&sample->arguments[i], json_item(fills, i), sample->kind.exact, i);
+    if (module->parameters[i].role == KS_IN_PLACE) fill(&sample->arguments[i], json_item(fills, i), &sample->kind, i);
   }
 }
 

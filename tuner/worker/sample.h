@@ -26,7 +26,7 @@ typedef struct {
 
 // From {"sizes", "flops", "bytes"}.
 ks_sample_kind ks_sample_kind_of(const json *sizes);
-// Makes the bindable arguments, or all the others. `fills` has each argument's {"fill", "exact"} ranges.
+// Makes the bindable arguments, or all the others. `fills` has each argument's {"fill", "exact", "below"}.
 // The sample must not move afterwards.
 ks_status ks_sample_open(ks_sample *sample, const ks_module *module, const json *fills, const ks_sample_kind *kind,
                          bool bindable);

@@ -48,7 +48,9 @@ function api.begin(text, machine, target_name)
   job = {problem = problem, target = target, kernels = require(problem.name .. "." .. target.device)(problem.p, target)}
   return {
     target = {name = target.name, rank = target.rank, features = target.features},
-    fills = tables.map(problem.arguments, function(each) return {name = each.name, fill = each.fill, exact = each.exact} end),
+    fills = tables.map(problem.arguments, function(each)
+      return {name = each.name, fill = each.fill, exact = each.exact, below = each.below and problem.size_index[each.below]}
+    end),
     exact = problem.op.exact and problem.op.exact(problem.p),
   }
 end

@@ -63,5 +63,5 @@ return function(text)
     end
   end
   local canonical = text:gsub(" [%w_]+=%d+%.%.%d+", "")
-  return {name = name, text = canonical, op = op, p = p, sizes = sizes, arguments = read_arguments(op, p, size_index)}
+  return {name = name, text = canonical, op = op, p = p, sizes = sizes, size_index = size_index, arguments = read_arguments(op, p, size_index)}
 end
