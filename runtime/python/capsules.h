@@ -1,0 +1,26 @@
+// DLPack's two kinds of capsule. Neither is consumed: the tensor lives as long as its capsule does.
+#pragma once
+
+#include <Python.h>
+
+#include "kernsmith.h"
+
+// DLPack 1.x's DLManagedTensorVersioned, which older headers lack.
+typedef struct {
+  uint32_t major, minor;
+  void *manager;
+  void (*deleter)(void *self);
+  uint64_t flags;
+  DLTensor tensor;
+} VersionedTensor;
+
+// NULL, with an exception set, for anything else.
+static inline const DLTensor *tensor_in(PyObject *capsule, bool *is_writable) {
+  enum { READ_ONLY = 1, IS_COPIED = 2 };
+  *is_writable = true;
+  if (!PyCapsule_IsValid(capsule, "dltensor_versioned")) return PyCapsule_GetPointer(capsule, "dltensor");
+  const VersionedTensor *managed = PyCapsule_GetPointer(capsule, "dltensor_versioned");
+  if (managed->major != 1) return PyErr_SetString(PyExc_BufferError, "its DLPack version is not 1.x"), NULL;
+  *is_writable = !(managed->flags & (READ_ONLY | IS_COPIED));
+  return &managed->tensor;
+}

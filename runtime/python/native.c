@@ -1,0 +1,200 @@
+// kernsmith._native: a kernel as a Python object. What differs between frameworks is in _frameworks.py.
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "capsules.h"
+
+typedef struct {
+  PyObject base;
+  ks_kernel *kernel;
+  ks_description about;
+  PyObject *names[KS_MAX_ARGUMENTS];
+} Kernel;
+
+// The tensors of one call, and what keeps them alive.
+typedef struct {
+  PyObject *objects[KS_MAX_ARGUMENTS], *capsules[KS_MAX_ARGUMENTS];
+  DLTensor tensors[KS_MAX_ARGUMENTS];
+} Arguments;
+
+static PyObject *error, *export_tensor, *allocate;
+
+static PyObject *fail(void) { return PyErr_Format(error, "%s", ks_error()); }
+
+static void release_arguments(Arguments *arguments) {
+  for (int i = 0; i < KS_MAX_ARGUMENTS; i++) {
+    if (arguments->capsules[i]) Py_DECREF(arguments->capsules[i]);
+    if (arguments->objects[i]) Py_DECREF(arguments->objects[i]);
+  }
+}
+#define ARGUMENTS(name)                                       \
+  __attribute__((cleanup(release_arguments))) Arguments name; \
+  memset(&(name), 0, offsetof(Arguments, tensors))
+
+static PyObject *wrap(PyTypeObject *type, ks_kernel *kernel) {
+  Kernel *self = (Kernel *)PyType_GenericAlloc(type, 0);
+  if (!self) return ks_release(kernel), NULL;
+  self->kernel = kernel;
+  ks_describe(kernel, &self->about);
+  for (int i = 0; i < self->about.count; i++)
+    if (!(self->names[i] = PyUnicode_InternFromString(self->about.names[i]))) return Py_DecRef(&self->base), NULL;
+  return &self->base;
+}
+
+static PyObject *kernel_new(PyTypeObject *type, PyObject *given, PyObject *keywords) {
+  (void)keywords;
+  const char *problem;
+  ks_options options = {0};
+  if (!PyArg_ParseTuple(given, "szziz", &problem, &options.cache, &options.device, &options.threads, &options.target))
+    return NULL;
+  ks_context *context;
+  ks_kernel *kernel;
+  PyThreadState *thread = PyEval_SaveThread();
+  const bool failed = ks_open(&options, &context) || ks_plan(context, problem, &kernel);
+  ks_close(context);
+  PyEval_RestoreThread(thread);
+  return failed ? fail() : wrap(type, kernel);
+}
+
+static void kernel_free(Kernel *self) {
+  PyTypeObject *type = Py_TYPE(&self->base);
+  ks_release(self->kernel);
+  for (int i = 0; i < self->about.count; i++) Py_XDECREF(self->names[i]);
+  ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+  Py_DECREF(type);
+}
+
+// Takes the reference to `object`.
+static bool adopt(const Kernel *self, int index, PyObject *object, Arguments *arguments, int place) {
+  if (!(arguments->objects[place] = object)) return false;
+  PyObject *exporter = PyObject_GetItem(export_tensor, (PyObject *)Py_TYPE(object));
+  arguments->capsules[place] = exporter ? PyObject_CallFunctionObjArgs(exporter, object, NULL) : NULL;
+  Py_XDECREF(exporter);
+  bool is_writable;
+  const DLTensor *tensor = arguments->capsules[place] ? tensor_in(arguments->capsules[place], &is_writable) : NULL;
+  if (!tensor) {
+    PyObject *type, *cause, *traceback;
+    PyErr_Fetch(&type, &cause, &traceback);
+    PyErr_Format(error, "%U is not a tensor that DLPack can carry: %S", self->names[index], cause ? cause : type);
+    return Py_XDECREF(type), Py_XDECREF(cause), Py_XDECREF(traceback), false;
+  }
+  if (!is_writable && self->about.roles[index] >= KS_IN_PLACE)
+    return PyErr_Format(error, "%U is read-only", self->names[index]);
+  arguments->tensors[place] = *tensor;
+  return true;
+}
+
+static int wrong_arguments(const Kernel *self, bool binding, PyObject *given, PyObject *keywords) {
+  char names[512] = "";
+  for (int i = 0, used = 0; i < self->about.count && used < (int)sizeof names; i++)
+    if (!binding || self->about.roles[i] == KS_BINDABLE)
+      used += snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "", self->about.names[i]);
+  PyObject *named = keywords ? PyDict_Keys(keywords) : PyList_New(0);
+  if (named)
+    PyErr_Format(error, "%s '%s' takes (%s), but got %zd by position and %R by name", binding ? "binding" : "running",
+                 self->about.problem, names, PyTuple_Size(given), named);
+  Py_XDECREF(named);
+  return -1;
+}
+
+// Gives how many arguments there are, or -1. An output that was not passed, or is None, is left out.
+static int collect(const Kernel *self, bool binding, PyObject *given, PyObject *keywords, Arguments *arguments) {
+  const Py_ssize_t positional = PyTuple_Size(given);
+  Py_ssize_t unused = positional + (keywords ? PyDict_Size(keywords) : 0);
+  int count = 0;
+  for (int i = 0; i < self->about.count; i++) {
+    if (binding && self->about.roles[i] != KS_BINDABLE) continue;
+    PyObject *object = count < positional ? PyTuple_GetItem(given, count)
+                       : keywords         ? PyDict_GetItem(keywords, self->names[i])
+                                          : NULL;
+    unused -= object != NULL;
+    if (!object && self->about.roles[i] != KS_OUTPUT) return wrong_arguments(self, binding, given, keywords);
+    if (object && !(object == Py_None && self->about.roles[i] == KS_OUTPUT)) {
+      Py_INCREF(object);
+      if (!adopt(self, i, object, arguments, count)) return -1;
+    }
+    count++;
+  }
+  return unused ? wrong_arguments(self, binding, given, keywords) : count;
+}
+
+static bool make_output(const Kernel *self, int index, Arguments *arguments) {
+  int64_t shape[KS_MAX_DIMENSIONS];
+  DLTensor *tensor = &arguments->tensors[index];
+  tensor->shape = shape;
+  const ks_status status = ks_shape_output(self->kernel, arguments->tensors, self->about.count, index);
+  tensor->shape = NULL;
+  if (status) return fail();
+  PyObject *lengths = PyTuple_New(tensor->ndim);
+  if (!lengths) return false;
+  for (int i = 0; i < tensor->ndim; i++) PyTuple_SetItem(lengths, i, PyLong_FromLongLong(shape[i]));
+  PyObject *made = PyObject_CallFunction(allocate, "ONiO", arguments->objects[0], lengths,
+                                         tensor->dtype.code << 8 | tensor->dtype.bits, self->names[index]);
+  return adopt(self, index, made, arguments, index);
+}
+
+// The outputs; an operator that has none gives what it updates.
+static PyObject *results(const Kernel *self, const Arguments *arguments) {
+  const ks_role role = self->about.roles[self->about.count - 1] == KS_OUTPUT ? KS_OUTPUT : KS_IN_PLACE;
+  PyObject *found[KS_MAX_ARGUMENTS];
+  int count = 0;
+  for (int i = 0; i < self->about.count; i++)
+    if (self->about.roles[i] == role) found[count++] = arguments->objects[i];
+  if (count == 1) return Py_INCREF(found[0]), found[0];
+  PyObject *tuple = PyTuple_New(count);
+  for (int i = 0; tuple && i < count; i++) Py_INCREF(found[i]), PyTuple_SetItem(tuple, i, found[i]);
+  return tuple;
+}
+
+static PyObject *kernel_call(Kernel *self, PyObject *given, PyObject *keywords) {
+  ARGUMENTS(arguments);
+  const int count = collect(self, false, given, keywords, &arguments);
+  if (count < 0) return NULL;
+  for (int i = 0; i < count; i++)
+    if (!arguments.objects[i] && !make_output(self, i, &arguments)) return NULL;
+  PyThreadState *thread = PyEval_SaveThread();
+  const ks_status status = ks_run(self->kernel, arguments.tensors, count, NULL);
+  PyEval_RestoreThread(thread);
+  return status ? fail() : results(self, &arguments);
+}
+
+static PyObject *kernel_bind(Kernel *self, PyObject *given, PyObject *keywords) {
+  ARGUMENTS(arguments);
+  const int count = collect(self, true, given, keywords, &arguments);
+  if (count < 0) return NULL;
+  ks_kernel *bound;
+  PyThreadState *thread = PyEval_SaveThread();
+  const ks_status status = ks_bind(self->kernel, arguments.tensors, count, &bound);
+  PyEval_RestoreThread(thread);
+  return status ? fail() : wrap(Py_TYPE(&self->base), bound);
+}
+
+static PyObject *kernel_describe(Kernel *self, PyObject *unused) {
+  (void)unused;
+  const ks_description *about = &self->about;
+  PyObject *names = PyTuple_New(about->count);
+  for (int i = 0; names && i < about->count; i++) Py_INCREF(self->names[i]), PyTuple_SetItem(names, i, self->names[i]);
+  return Py_BuildValue("ssNNinN", about->problem, about->target, PyBool_FromLong(about->tuned),
+                       PyBool_FromLong(about->borrowed), about->threads, (Py_ssize_t)about->packed_size, names);
+}
+
+static PyMethodDef methods[] = {{"bind", (PyCFunction)(void (*)(void))kernel_bind, METH_VARARGS | METH_KEYWORDS,
+                                 "Packs the weights into a new kernel, which keeps no reference to them."},
+                                {"_describe", (PyCFunction)kernel_describe, METH_NOARGS, NULL},
+                                {0}};
+static PyType_Slot slots[] = {
+    {Py_tp_new, kernel_new}, {Py_tp_dealloc, kernel_free}, {Py_tp_call, kernel_call}, {Py_tp_methods, methods}, {0}};
+static PyType_Spec specification = {"kernsmith._native.Kernel", sizeof(Kernel), 0,
+                                    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "kernsmith._native", .m_size = -1};
+
+PyMODINIT_FUNC PyInit__native(void) {
+  PyObject *frameworks = PyImport_ImportModule("kernsmith._frameworks");
+  const bool found = frameworks && (error = PyObject_GetAttrString(frameworks, "Error")) &&
+                     (export_tensor = PyObject_GetAttrString(frameworks, "EXPORTERS")) &&
+                     (allocate = PyObject_GetAttrString(frameworks, "allocate"));
+  Py_XDECREF(frameworks);
+  PyObject *module = found ? PyModule_Create(&definition) : NULL;
+  if (module && PyModule_AddObject(module, "Kernel", PyType_FromSpec(&specification))) Py_CLEAR(module);
+  return module;
+}

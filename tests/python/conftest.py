@@ -1,0 +1,61 @@
+"""Fixtures. `./dev test` sets KERNSMITH_BUILD and PYTHONPATH."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("KERNSMITH_BUILD", ROOT / "build"))
+
+
+class Command:
+    """Runs the kernsmith program: command("tune", problem) gives the finished process, which must have succeeded."""
+
+    program = BUILD / "bin" / "kernsmith"
+
+    def __call__(self, *words, status=0, timeout=600, **environment):
+        settings = {name: str(value) for name, value in {**os.environ, **environment}.items() if value is not None}
+        done = subprocess.run(
+            [self.program, *map(str, words)], capture_output=True, text=True, env=settings, timeout=timeout, check=False
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def json(self, *words, **options):
+        return json.loads(self(*words, "--json", **options).stdout)
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
+def command():
+    return Command()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory):
+    """Tests never touch the user's cache, and by default share one, so that a problem is built once."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("KERNSMITH_") and name != "KERNSMITH_BUILD"]:
+            patch.delenv(name)
+        folder = tmp_path_factory.mktemp("cache")
+        patch.setenv("KERNSMITH_CACHE", str(folder))
+        yield folder
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache of the test's own."""
+    monkeypatch.setenv("KERNSMITH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
