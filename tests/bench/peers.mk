@@ -39,9 +39,6 @@ else
 	$(pip) install --no-deps --ignore-installed --prefix onednn onednn-cpu-gomp onednn-devel-cpu-gomp
 endif
 
-/usr/include/libxsmm.h:
-	$(if $(filter 0,$(shell id -u)),,sudo) sh -c 'apt-get -qq update && apt-get -qq install libxsmm-dev'
-
 $(ISA)/ggml.so: $(here)native/ggml.c $(here)native/peer.h $(ISA)/ggml/src/libggml.a
 	$(CC) $(shim) -isystem ggml/include -L$(ISA)/ggml/src -lggml-cpu -lggml-base -lstdc++ -lm
 
@@ -50,6 +47,6 @@ $(ISA)/onednn.so: $(here)native/onednn.cpp $(here)native/peer.h onednn/lib/libdn
 	$(CXX) $(shim) -ffinite-math-only -fno-signed-zeros -fno-math-errno -isystem onednn/include \
 	  onednn/lib/libdnnl.so -Wl,-rpath,'$$ORIGIN/../onednn/lib'
 
-$(ISA)/libxsmm.so: $(here)native/libxsmm.c $(here)native/peer.h | /usr/include/libxsmm.h
+$(ISA)/libxsmm.so: $(here)native/libxsmm.c $(here)native/peer.h
 	mkdir -p $(ISA)
 	$(CC) $(shim) -lxsmm -lxsmmnoblas -lm

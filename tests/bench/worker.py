@@ -20,7 +20,7 @@ from bench.libraries.kernsmith import bound_call
 from bench.terms import Case, Form, Job, Lacks, Layers, Step, Timer, Workload
 
 STEP_BYTES, STEP_FLOPS = 32e6, 5e8  # about a millisecond, which hides the cost of entering a peer's graph
-MAX_DEPTH, MAX_STEPS = 128, 64
+MAX_COPIES, MAX_DEPTH, MAX_STEPS = 2048, 128, 64  # graph compilers are slow to take more
 WAKE_SECONDS, TURN_SECONDS, TRIAL_SECONDS = 0.01, 0.04, 0.2
 PR_SET_PDEATHSIG = 1
 
@@ -58,7 +58,7 @@ def copies(job: Job) -> Iterator[Layers]:
     if work.weights:
         # Zen 3 keeps an eighth of a stream of four caches' size, which shows where memory is the bound.
         caches = 8 if work.flops < 32 * work.streamed_bytes else 4
-        count = math.ceil(caches * job.device.cache_bytes() / work.streamed_bytes)
+        count = min(MAX_COPIES, math.ceil(caches * job.device.cache_bytes() / work.streamed_bytes))
         depth = min(count, MAX_DEPTH, math.ceil(min(STEP_BYTES / work.streamed_bytes, STEP_FLOPS / work.flops)))
         depth = max(depth, min(MAX_DEPTH, math.ceil(count / MAX_STEPS)))
     for first in range(0, count, depth):

@@ -72,7 +72,7 @@ def sweep(shapes: list[tuple[int, int]], origin: str) -> list[Case]:
 
 def random_cases(rng: random.Random, count: int) -> list[Case]:
     def size() -> int:
-        return round(2 ** rng.uniform(8, 13))
+        return round(2 ** rng.uniform(9, 13))
 
     return sweep([(size(), size()) for _ in range(count)], "random")
 
