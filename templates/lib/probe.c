@@ -2,16 +2,16 @@
 % include("lib/vector.h")
 % local chains = target.registers - 4
 
-// Keeps a value from being computed once outside the loop, or not at all.
+#ifndef VECTOR_CONSTRAINT
 #ifdef __x86_64__
-#define OPAQUE(value) __asm__ volatile("" : "+${target.lanes == 4 and "x" or "v"}"(value))
+#define VECTOR_CONSTRAINT "v"
 #else
-#define OPAQUE(value) __asm__ volatile("" : "+w"(value))
+#define VECTOR_CONSTRAINT "w"
 #endif
-% if target.is_twin then
-#undef OPAQUE
-#define OPAQUE(value) __asm__ volatile("" : "+m"(value))
-% end
+#endif
+
+// Keeps a value from being computed once outside the loop, or not at all.
+#define OPAQUE(value) __asm__ volatile("" : "+" VECTOR_CONSTRAINT(value))
 
 // One stream does not keep enough misses in flight, and how many is best differs between machines.
 % for _, streams in ipairs {1, 2, 4, 8} do

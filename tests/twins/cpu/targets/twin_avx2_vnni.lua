@@ -1,0 +1,1 @@
+return require("twin.of")("avx2", {"avx_vnni"})

@@ -1,0 +1,63 @@
+% -- Each instruction in plain C, by its definition in Intel's Software Developer's Manual, volume 2.
+% include("lib/oracle.h")
+
+#define TWIN static __attribute__((noinline, unused)) void
+#define EACH(count) for (int i = 0; i < (count); i++)
+
+typedef uint8_t unsigned_bytes __attribute__((vector_size(4 * LANES)));
+
+TWIN twin_vfmadd231ps(vec *to, vec a, vec b) { EACH(LANES) (*to)[i] = fmaf(a[i], b[i], (*to)[i]); }
+TWIN twin_vmaxps(vec *to, vec a, vec b) { EACH(LANES) (*to)[i] = a[i] > b[i] ? a[i] : b[i]; }
+TWIN twin_vminps(vec *to, vec a, vec b) { EACH(LANES) (*to)[i] = a[i] < b[i] ? a[i] : b[i]; }
+TWIN twin_vcvtps2dq(ivec *to, vec a) { EACH(LANES) (*to)[i] = fabsf(a[i]) < 0x1p31f ? (int32_t)rintf(a[i]) : INT32_MIN; }
+
+TWIN twin_vcvtph2ps(vec *to, hvec a) { EACH(LANES) (*to)[i] = (float)ks_minifloat_value(KS_F16, a[i], 16); }
+TWIN twin_vcvtps2ph(hvec *to, vec a, int rounding) {
+  if (rounding != 0) __builtin_trap();  // only "to nearest even" has a twin
+  EACH(LANES) {
+    const unsigned sign = signbit(a[i]) ? 0x8000 : 0;
+    (*to)[i] = isnan(a[i]) ? sign | 0x7e00 : fabsf(a[i]) >= 65520 ? sign | 0x7c00 : ks_minifloat_code(KS_F16, a[i], 16);
+  }
+}
+
+// The upper pair comes first, and subnormals are zero going in and coming out.
+PRIMITIVE float flushed(float a) { return fabsf(a) < 0x1p-126f ? copysignf(0, a) : a; }
+TWIN twin_vdpbf16ps(vec *to, vec a, vec b) {
+  for (int shift = 0; shift <= 16; shift += 16) {
+    const vec of_a = (vec)((uvec)a << shift & 0xffff0000), of_b = (vec)((uvec)b << shift & 0xffff0000);
+    EACH(LANES) (*to)[i] = flushed(fmaf(flushed(of_a[i]), flushed(of_b[i]), flushed((*to)[i])));
+  }
+}
+
+TWIN twin_vpmovzxwd(ivec *to, hvec a) { EACH(LANES) (*to)[i] = a[i]; }
+TWIN twin_vpmovsxbw(hvec *to, const int8_t *a) { EACH(LANES) (*to)[i] = (uint16_t)a[i]; }
+TWIN twin_vpmaxsd(ivec *to, ivec a, ivec b) { EACH(LANES) (*to)[i] = a[i] > b[i] ? a[i] : b[i]; }
+TWIN twin_vpaddw(pvec *to, pvec a, pvec b) { EACH(2 * LANES) (*to)[i] = (int16_t)(a[i] + b[i]); }
+TWIN twin_vpaddd(ivec *to, ivec a, ivec b) { *to = (ivec)((uvec)a + (uvec)b); }
+
+// An index reaches only the 16 bytes that it lies in.
+TWIN twin_vpshufb(ivec *to, ivec table, ivec indices) {
+  const bvec from = (bvec)table, at = (bvec)indices;
+  EACH(4 * LANES) (*(bvec *)to)[i] = at[i] < 0 ? 0 : from[i / 16 * 16 + at[i] % 16];
+}
+TWIN twin_vpsignb(ivec *to, ivec a, ivec signs) {
+  const bvec from = (bvec)a, by = (bvec)signs;
+  EACH(4 * LANES) (*(bvec *)to)[i] = (int8_t)(from[i] * ((by[i] > 0) - (by[i] < 0)));
+}
+TWIN twin_vpabsb(ivec *to, ivec a) { twin_vpsignb(to, a, a); }
+
+// The first factor's bytes are unsigned, and the second's are signed.
+PRIMITIVE int byte_products(unsigned_bytes a, bvec b, int first, int count) {
+  int sum = 0;
+  EACH(count) sum += a[first + i] * b[first + i];
+  return sum;
+}
+TWIN twin_vpmaddubsw(pvec *to, ivec a, ivec b) {
+  EACH(2 * LANES) (*to)[i] = (int16_t)most(INT16_MIN, least(byte_products((unsigned_bytes)a, (bvec)b, 2 * i, 2), INT16_MAX));
+}
+TWIN twin_vpdpbusd(ivec *to, ivec a, ivec b) {
+  EACH(LANES) (*to)[i] = (int32_t)((int64_t)(*to)[i] + byte_products((unsigned_bytes)a, (bvec)b, 4 * i, 4));
+}
+TWIN twin_vpmaddwd(ivec *to, pvec a, pvec b) {
+  EACH(LANES) (*to)[i] = (int32_t)((int64_t)a[2 * i] * b[2 * i] + (int64_t)a[2 * i + 1] * b[2 * i + 1]);
+}
