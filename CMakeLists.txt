@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(kernsmith VERSION 0.1.0 LANGUAGES C)
 
-option(KERNSMITH_TESTS "Build the tests and the examples" OFF)
+option(KERNSMITH_TESTS "Build the tests" OFF)
 option(KERNSMITH_PYTHON "Build the Python extension" OFF)
 option(KERNSMITH_WERROR "Treat warnings as errors" OFF)
 
@@ -60,6 +60,9 @@ target_link_libraries(tuner PUBLIC runtime ${LUA} m)
 add_executable(program tuner/main.c)
 set_target_properties(program PROPERTIES OUTPUT_NAME kernsmith)
 target_link_libraries(program PRIVATE tuner ${POPT})
+
+add_executable(example-host examples/host.c)
+target_link_libraries(example-host PRIVATE kernsmith m)
 
 install(TARGETS kernsmith program LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
 install(DIRECTORY runtime/include/ DESTINATION include)

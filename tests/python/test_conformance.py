@@ -1,0 +1,30 @@
+"""Every operator's own cases against its reference, on each target that runs here."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from conftest import ROOT, Command
+
+OPERATORS = sorted(path.parent.name for path in ROOT.glob("templates/*/cpu.lua"))
+TARGETS = json.loads(Command()("info", "--json").stdout)["targets"]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_variants_match_the_reference(command, operator, target):
+    report = command("check", operator, "--target", target, "--threads", 3).stdout
+    assert re.fullmatch(r"[1-9]\d* variants are right, 0 are wrong\n", report)
+
+
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_emitted_source_is_repeatable_and_free_of_warnings(command, operator):
+    for case in command.json("ops", operator)["cases"]:
+        source, again = (command("emit", f"{operator} {case}", "--target", "portable").stdout for _ in range(2))
+        assert source == again
+        for compiler in filter(shutil.which, ["gcc", "clang"]):
+            flags = ["-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-xc", "-"]
+            done = subprocess.run([compiler, *flags], input=source, text=True, capture_output=True, check=False)
+            assert not done.returncode, f"{case}: {done.stderr}"

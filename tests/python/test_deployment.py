@@ -1,0 +1,61 @@
+"""The examples, and kernsmith away from its build folder."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+LAYER = "linear n=2048 k=2048 weights=int4 group=32 scale_dtype=f16 quant=group"
+
+
+def run(*words, **environment):
+    settings = {name: str(value) for name, value in {**os.environ, **environment}.items()}
+    done = subprocess.run(words, capture_output=True, text=True, env=settings, cwd="/", check=False)
+    assert not done.returncode, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def winners(command, root, tmp_path_factory):
+    model = command.json("tune", root / "examples/llama-3.2-1b.json", "--quantize", "int4", "--dry-run")
+    assert LAYER in [each["problem"].replace(" m=1..512", "") for each in model]
+    folder = tmp_path_factory.mktemp("winners")
+    command("tune", LAYER, "--budget", 0, "--cache", folder)
+    return folder
+
+
+def test_the_c_example_loads_winners_with_no_compiler(build, winners):
+    report = run(build / "bin/example-host", KERNSMITH_CACHE=winners, PATH="", OMP_THREAD_LIMIT=1)
+    assert ", tuned\n" in report and report.endswith("all right\n")
+
+
+def test_the_library_alone_serves_a_cache(build, winners, tmp_path):
+    for name in ("bin/example-host", "lib/libkernsmith.so"):
+        shutil.copy(build / name, tmp_path)
+    assert run(tmp_path / "example-host", "5", KERNSMITH_CACHE=winners, LD_LIBRARY_PATH=tmp_path).endswith("all right\n")
+    with pytest.raises(AssertionError, match="To make one, run: kernsmith tune"):
+        run(tmp_path / "example-host", KERNSMITH_CACHE=tmp_path / "empty", LD_LIBRARY_PATH=tmp_path)
+
+
+def test_the_library_is_small_and_exports_only_its_interface(build):
+    library = build / "lib/libkernsmith.so"
+    assert library.stat().st_size < 200 << 10
+    header = (build / "include/kernsmith.h").read_text()
+    exported = [line.split()[-1] for line in run("nm", "-D", "--defined-only", library).splitlines()]
+    assert [name for name in exported if f"{name}(" not in header] == []
+
+
+def test_the_python_example(root):
+    assert "error of int4 against f32: 8." in run(sys.executable, root / "examples/layer.py")
+
+
+def test_pip_brings_the_command_and_templates_and_a_moved_install_still_hits(root, winners, tmp_path):
+    run(sys.executable, "-m", "pip", "install", "--no-build-isolation", "--target", tmp_path / "site", root)
+    site = (tmp_path / "site").rename(tmp_path / "moved [é] $(site)")
+    assert "rmsnorm" in run(site / "bin/kernsmith", "ops", PYTHONPATH=site)
+    script = f"import kernsmith as ks; print(ks.plan({LAYER!r}).tuned, ks.__file__)"
+    printed = run(sys.executable, "-c", script, PYTHONPATH=site, KERNSMITH_CACHE=winners, KERNSMITH_MISS="fail")
+    assert printed.startswith(f"True {site}")
+    assert run(sys.executable, "-c", "import kernsmith as ks; print(ks.plan('rmsnorm n=3').problem)", PYTHONPATH=site) == "rmsnorm n=3\n"

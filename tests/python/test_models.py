@@ -1,0 +1,140 @@
+"""From a config.json to its problems."""
+
+import json
+
+import pytest
+
+LLAMA = {
+    "model_type": "llama",
+    "torch_dtype": "bfloat16",
+    "hidden_size": 64,
+    "intermediate_size": 160,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "vocab_size": 1001,
+    "rms_norm_eps": 1e-5,
+}
+MOE = {**LLAMA, "num_experts": 8, "num_experts_per_tok": 2}
+GPTQ = {"quant_method": "gptq", "bits": 4, "group_size": 32}
+
+
+@pytest.fixture
+def problems(command, tmp_path):
+    def read(config, *flags, status=0):
+        (tmp_path / "config.json").write_text(json.dumps(config))
+        done = command("tune", tmp_path, "--dry-run", "--json", *flags, status=status)
+        if status:
+            return done.stderr
+        return {each["name"]: each.get("unbuilt") or each["problem"].replace(" m=1..512", "") for each in json.loads(done.stdout)}
+
+    return read
+
+
+def test_llama(problems):
+    found = problems(LLAMA)
+    assert {name: problem for name, problem in found.items() if problem.startswith(("linear", "rmsnorm"))} == {
+        "qkv": "linear n=128 k=64",
+        "out": "linear n=64 k=64",
+        "gate_up": "linear n=160 k=64 act=silu gated=1",
+        "down": "linear n=64 k=160",
+        "head": "linear n=1001 k=64",
+        "norm": "rmsnorm n=64 eps=1e-05",
+        "add_norm": "rmsnorm n=64 eps=1e-05 residual=1",
+    }
+    assert {"rope", "decode_attention", "extend_attention"} <= found.keys()
+
+
+@pytest.mark.parametrize(
+    ("changes", "name", "wanted"),
+    [
+        ({"head_dim": 32}, "out", "linear n=64 k=128"),
+        ({"head_dim": None, "num_key_value_heads": None}, "qkv", "linear n=192 k=64"),
+        ({"torch_dtype": None, "dtype": "float16"}, "down", "linear n=64 k=160 dtype=f16"),
+        ({"torch_dtype": None}, "down", "linear n=64 k=160 dtype=f32"),
+        ({"model_type": "qwen2"}, "qkv", "linear n=128 k=64 bias=1"),
+        ({"model_type": "qwen2"}, "out", "linear n=64 k=64"),
+        ({"model_type": "qwen3", "head_dim": 8}, "qk_norm", "rmsnorm n=8 eps=1e-05"),
+        ({"model_type": "gemma2", "hidden_act": "gelu"}, "gate_up", "linear n=160 k=64 act=gelu_tanh gated=1"),
+        ({"model_type": "gemma2"}, "norm", "rmsnorm n=64 eps=1e-05 weight_offset=1.0"),
+        ({"model_type": "phi", "hidden_act": "gelu_new"}, "up", "linear n=160 k=64 bias=1 act=gelu_tanh"),
+        ({"model_type": "a_new_family"}, "down", "linear n=64 k=160"),
+        ({"hidden_act": "relu2"}, "gate_up", "this activation"),
+        ({"quantization_config": GPTQ}, "out", "linear n=64 k=64 weights=int4 group=32 scale_dtype=f16"),
+        ({"quantization_config": GPTQ}, "head", "linear n=1001 k=64"),
+        ({"quantization_config": {**GPTQ, "bits": 3}}, "out", "3-bit weights"),
+        (
+            {"quantization_config": {**GPTQ, "bits": 8, "sym": False, "desc_act": True}},
+            "out",
+            "linear n=64 k=64 weights=int8 group=32 scale_dtype=f16 zeros=1 reordered=1",
+        ),
+        (
+            {"quantization_config": {"quant_method": "AWQ", "bits": 4, "group_size": -1}},
+            "out",
+            "linear n=64 k=64 weights=int4 scale_dtype=f16 zeros=1",
+        ),
+        (
+            {"quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]}},
+            "out",
+            "linear n=64 k=64 weights=fp8 group=128",
+        ),
+        (
+            {"quantization_config": {"quant_method": "mxfp4", "modules_to_not_convert": ["model.layers.*.self_attn"]}},
+            "out",
+            "linear n=64 k=64",
+        ),
+        ({"quantization_config": {"load_in_4bit": True}}, "out", "format bitsandbytes"),
+    ],
+)
+def test_a_field_changes_its_layer(problems, changes, name, wanted):
+    assert problems({**LLAMA, **changes})[name] == wanted
+
+
+def test_the_text_model_is_read_from_its_section(problems):
+    whole = {"torch_dtype": "bfloat16", "vision_config": {"hidden_size": 8}, "text_config": {**LLAMA, "torch_dtype": None}}
+    assert problems(whole) == problems(LLAMA)
+
+
+def test_other_names_for_the_same_fields(problems):
+    for name in ("num_local_experts", "n_routed_experts"):
+        assert problems({**MOE, "num_experts": None, name: 8}) == problems(MOE)
+    gpt2 = problems({"model_type": "gpt2", "n_embd": 64, "n_head": 4, "n_inner": None, "vocab_size": 99})
+    assert gpt2["up"] == "linear n=256 k=64 dtype=f32 bias=1 act=gelu_tanh"
+
+
+def test_latent_attention_with_dense_and_shared_layers(problems):
+    latent = {"q_lora_rank": 24, "kv_lora_rank": 16, "qk_nope_head_dim": 8, "qk_rope_head_dim": 4, "v_head_dim": 10}
+    found = problems({**MOE, **latent, "first_k_dense_replace": 1, "moe_intermediate_size": 48, "n_shared_experts": 2})
+    assert [found[name] for name in ("qkv_down", "q_up", "kv_up", "out", "down", "shared_down")] == [
+        f"linear n={n} k={k}" for n, k in ((44, 64), (48, 24), (72, 16), (64, 40), (64, 160), (64, 96))
+    ]
+
+
+def test_quantize_leaves_the_router_alone(problems):
+    found = problems(MOE, "--quantize", "int4")
+    assert found["router"] == "linear n=8 k=64"
+    assert found["head"] == "linear n=1001 k=64 weights=int4 group=32 scale_dtype=f16 quant=group"
+    assert "gate_up" not in found
+
+
+def test_tp_gives_one_ranks_shapes(problems):
+    found = problems(LLAMA, "--tp", 4)
+    assert [found[name] for name in ("qkv", "out", "down", "head")] == [
+        f"linear n={n} k={k}" for n, k in ((48, 64), (64, 16), (64, 40), (251, 64))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("changes", "flags", "message"),
+    [
+        ({"hidden_size": None}, [], "hidden_size or n_embd"),
+        ({"hidden_size": 2**63}, [], "hidden_size must be a whole number"),
+        ({"vocab_size": "many"}, [], "vocab_size must be a whole number"),
+        ({"num_key_value_heads": 3}, [], "cannot share 3"),
+        ({"num_experts": 8}, [], "num_experts_per_tok"),
+        ({"model_type": "mamba", "rms_norm_eps": None}, [], "model_type 'mamba'"),
+        ({}, ["--tp", 3], "--tp 3 does not divide the number of heads"),
+        ({}, ["--quantize", "int3"], "--quantize takes"),
+    ],
+)
+def test_what_is_wrong_is_named(problems, changes, flags, message):
+    assert message in problems({**LLAMA, **changes}, *flags, status=2)
