@@ -64,6 +64,7 @@ static int start(json *command, const char *folder, child *started) {
 static void finish(const child *done) {
   int ending = 0;
   while (waitpid(done->process, &ending, 0) < 0 && errno == EINTR) continue;
+  json_set_text(done->command, "printed", done->printed.text);
   if (!ending) return;
   const char *program = json_string(json_item(json_member(done->command, "words"), 0));
   const ks_text how = WIFEXITED(ending) ? ks_format("exit status %d", WEXITSTATUS(ending))

@@ -7,6 +7,7 @@
 
 #include "commands.h"
 #include "compilers.h"
+#include "nvrtc.h"
 #include "runtime/files.h"
 
 // Contraction is off so that only vec_fma fuses, and every compiler rounds alike.
@@ -66,26 +67,62 @@ static ks_status write_text(const ks_workshop *workshop, const char *name, const
   return ks_fail(KS_FAILED, "cannot write %s (%m); set TMPDIR to another folder", path.text);
 }
 
+// Names what a source and a recipe make. `command` is left NULL if that has been tried before.
+static ks_status add_product(ks_workshop *workshop, json *commands, json *unit, const json *compiler,
+                             const char *recipe, const char *ending, json **command) {
+  const char *source = json_text(unit, "source");
+  const ks_text all =
+      ks_format("%s %s %s", ks_checksum(source, strlen(source)).text, recipe, json_text(compiler, "name"));
+  const ks_text name = ks_checksum(all.text, strlen(all.text));
+  json_set_text(unit, "object", name.text);
+  *command = json_member(workshop->outcomes, name.text) ? NULL : add_command(commands, compiler);
+  if (!*command) return KS_OK;
+  json_share(workshop->outcomes, name.text, *command);
+  return write_text(workshop, ks_format("%s.%s", name.text, ending).text, source);
+}
+
+static json *outcome_of(const ks_workshop *workshop, const json *unit) {
+  return json_member(workshop->outcomes, json_text(unit, "object"));
+}
+
+static ks_status add_cubin(ks_workshop *workshop, json *commands, json *cuda) {
+  AUTO_JSON *nvrtc = NULL;
+  json *command;
+  const ks_text recipe = ks_format("%s %s", json_text(cuda, "newest"), json_text(cuda, "flags"));
+  KS_TRY(ks_nvrtc_compiler(&nvrtc));
+  KS_TRY(add_product(workshop, commands, cuda, nvrtc, recipe.text, "cu", &command));
+  if (command) add_words(command, ks_format("%s %s", json_text(cuda, "object"), recipe.text).text);
+  return KS_OK;
+}
+
+static ks_status add_object(ks_workshop *workshop, json *commands, json *unit) {
+  const json *compiler = ks_compiler_named(workshop, json_text(unit, "compiler")), *cuda = json_member(unit, "cuda");
+  ks_text flags = ks_format("%s", json_text(unit, "flags"));
+  if (cuda) ks_append(&flags, " -DKS_CUBIN=\"%s.cubin\"", json_text(cuda, "object"));
+  json *command;
+  KS_TRY(add_product(workshop, commands, unit, compiler, flags.text, "c", &command));
+  const char *name = json_text(unit, "object");
+  if (command) add_words(command, ks_format(COMPILE_FLAGS " %s %s.c -o %s.o", flags.text, name, name).text);
+  return KS_OK;
+}
+
+// A launcher holds its cubin, so it waits for a second round.
 ks_status ks_compile(ks_workshop *workshop, json *units) {
-  AUTO_JSON *commands = json_object_new_array();
+  AUTO_JSON *first = json_object_new_array();
+  AUTO_JSON *second = json_object_new_array();
+  JSON_EACH (unit, units)
+    KS_TRY(json_member(unit, "cuda") ? add_cubin(workshop, first, json_member(unit, "cuda"))
+                                     : add_object(workshop, first, unit));
+  KS_TRY(ks_run_commands(first, workshop->folder.text));
   JSON_EACH (unit, units) {
-    const json *compiler = ks_compiler_named(workshop, json_text(unit, "compiler"));
-    const char *source = json_text(unit, "source"), *flags = json_text(unit, "flags");
-    const ks_text recipe =
-        ks_format("%s %s %s", ks_checksum(source, strlen(source)).text, flags, json_text(compiler, "name"));
-    const ks_text name = ks_checksum(recipe.text, strlen(recipe.text));
-    json_set_text(unit, "object", name.text);
-    if (json_object_object_get_ex(workshop->outcomes, name.text, NULL)) continue;
-    json_object_object_add(workshop->outcomes, name.text, NULL);
-    KS_TRY(write_text(workshop, ks_format("%s.c", name.text).text, source));
-    json *command = add_command(commands, compiler);
-    add_words(command, ks_format(COMPILE_FLAGS " %s %s.c -o %s.o", flags, name.text, name.text).text);
-    json_set_text(command, "object", name.text);
+    const json *cubin = outcome_of(workshop, json_member(unit, "cuda"));
+    if (!cubin) continue;
+    KS_TRY(ks_nvrtc_judge(cubin, unit));
+    if (!json_member(unit, "error")) KS_TRY(add_object(workshop, second, unit));
   }
-  KS_TRY(ks_run_commands(commands, workshop->folder.text));
-  JSON_EACH (command, commands)
-    json_share(workshop->outcomes, json_text(command, "object"), json_member(command, "error"));
-  JSON_EACH (unit, units) json_share(unit, "error", json_member(workshop->outcomes, json_text(unit, "object")));
+  KS_TRY(ks_run_commands(second, workshop->folder.text));
+  JSON_EACH (unit, units)
+    if (outcome_of(workshop, unit)) json_share(unit, "error", json_member(outcome_of(workshop, unit), "error"));
   return KS_OK;
 }
 

@@ -8,7 +8,7 @@
 typedef struct {
   ks_text folder;
   json *compilers;
-  json *outcomes;  // by object name: null once compiled, or the compiler's complaint
+  json *outcomes;  // by object name: the command that compiled it
   int links;
 } ks_workshop;
 
@@ -20,8 +20,9 @@ void ks_workshop_close(ks_workshop *workshop);
 // The default compiler, when none of that name is installed.
 json *ks_compiler_named(const ks_workshop *workshop, const char *name);
 
-// A unit is {"source", "flags", "compiler"}.
+// A unit is {"source", "flags", "compiler"}, and for a GPU also {"cuda": {"source", "flags", "newest"}}.
 // Compiles in parallel those not seen before. Each unit gains "object", or "error" with the compiler's output.
+// One whose cubin works but is needlessly slow, as when it spills registers, gains "flaw".
 ks_status ks_compile(ks_workshop *workshop, json *units);
 // Compiles and links the units, and fails if any of them does. `only_export` may be NULL to export every symbol.
 ks_status ks_link(ks_workshop *workshop, json *units, const char *only_export, ks_text *path);

@@ -41,7 +41,7 @@ static ks_text id_with_open_sizes(ks_problem problem, unsigned opened) {
 // The best target first, then the same model, the nearest thread count and the most sizes compiled in.
 static int64_t distance(const ks_context *context, const candidate *found) {
   const bool other_model = found->name.model != ks_name_hash(context->machine.model);
-  const int64_t threads_off = abs(found->name.threads - context->team.threads);
+  const int64_t threads_off = abs(found->name.threads - context->device.team.threads);
   return -found->name.rank * (1LL << 41) + other_model * (1LL << 40) + (threads_off << 8) +
          __builtin_popcount(found->opened);
 }
@@ -106,8 +106,8 @@ ks_status ks_cache_find(const ks_context *context, const ks_problem *problem, ks
     AUTO_JSON *record = NULL;
     if (open_candidate(context, problem, *found, &record) || (entry->record && !ks_record_is_tuned(record))) continue;
     json_object_put(entry->record);
-    const bool borrowed =
-        found->name.model != ks_name_hash(context->machine.model) || found->name.threads != context->team.threads;
+    const bool borrowed = found->name.model != ks_name_hash(context->machine.model) ||
+                          found->name.threads != context->device.team.threads;
     *entry = (ks_entry){json_object_get(record), found->name, borrowed};
   }
   return entry->record ? KS_OK : KS_MISS;

@@ -3,15 +3,13 @@
 
 #include <stdatomic.h>
 
-#include "kernsmith.h"
-#include "kernsmith_module.h"
-#include "memory.h"
-#include "team.h"
+#include "device.h"
 
 // Shared by a plan and every kernel bound from it.
 typedef struct {
   atomic_int users;
   void *handle;
+  ks_device device;
   bool tuned, borrowed;
   char target[24];
   char problem[];
@@ -20,7 +18,6 @@ typedef struct {
 struct ks_kernel {
   ks_library *library;
   const ks_module *module;
-  ks_team team;
   ks_interval sizes[KS_MAX_SIZES];  // what the problem and the bound tensors leave open
   ks_block packed;                  // empty until bound
 };

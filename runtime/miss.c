@@ -43,16 +43,20 @@ static ks_status run_program(char *const *command) {
 }
 
 ks_status ks_miss_build(const ks_context *context, const char *problem) {
-  ks_text program, threads = ks_format("%d", context->team.threads);
+  ks_text program, threads = ks_format("%d", context->device.team.threads);
+  const ks_text device = ks_device_name(&context->device);
   ks_find_program(&program);
-  const char *command[] = {program.text, "build",      "--cache",  context->cache.text,
-                           "--threads",  threads.text, "--target", context->target,
-                           "--",         problem,      NULL};
+  const char *command[] = {program.text, "build",         "--cache",  context->cache.text, "--threads", threads.text,
+                           "--target",   context->target, "--device", device.text,         "--",        problem,
+                           NULL};
   return run_program((char *const *)command);
 }
 
 ks_status ks_miss_refuse(const ks_context *context, const char *problem) {
-  ks_text command = ks_format("kernsmith tune '%s' --threads %d --cache", problem, context->team.threads);
+  const ks_device *device = &context->device;
+  ks_text command = ks_is_gpu(device)
+                        ? ks_format("kernsmith tune '%s' --device %s --cache", problem, ks_device_name(device).text)
+                        : ks_format("kernsmith tune '%s' --threads %d --cache", problem, device->team.threads);
   ks_append_quoted(&command, context->cache.text);
   if (*context->target) ks_append(&command, " --target"), ks_append_quoted(&command, context->target);
   return ks_fail(KS_MISS, "no kernel for '%s': %s. To make one, run: %s", problem, ks_error(), command.text);

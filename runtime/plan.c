@@ -22,6 +22,11 @@ ks_status ks_load_symbol(const char *path, const char *name, void **handle, cons
   return KS_FAILED;
 }
 
+static ks_status load_schedules(ks_device *device, const ks_module *module) {
+  for (int i = 0; i < module->choice_count; i++) KS_TRY(device->calls->load(device, module->choices[i].schedule));
+  return module->packer ? device->calls->load(device, module->packer) : KS_OK;
+}
+
 static ks_status load(const ks_context *context, const ks_problem *problem, const ks_entry *entry, ks_kernel **plan) {
   ks_text path;
   KS_TRY(ks_cache_module(context, entry->record, &path));
@@ -39,11 +44,13 @@ static ks_status load(const ks_context *context, const ks_problem *problem, cons
   memcpy(library->target, entry->name.target, sizeof library->target);
   memcpy(library->problem, text.text, strlen(text.text));
   kernel->library = library;
-  kernel->team = context->team;
+  library->device = context->device;
   for (int i = 0; i < kernel->module->size_count; i++) {
     const ks_key *key = ks_problem_key(problem, kernel->module->size_names[i]);
     kernel->sizes[i] = key && key->is_fixed ? (ks_interval){key->low, key->high} : kernel->module->sizes[i];
   }
+  const ks_status loaded = load_schedules(&library->device, kernel->module);
+  if (loaded) return ks_release(kernel), loaded;
   *plan = kernel;
   return KS_OK;
 }
@@ -75,11 +82,13 @@ ks_status ks_plan(ks_context *context, const char *problem, ks_kernel **plan) {
 
 ks_status ks_release(ks_kernel *kernel) {
   if (!kernel) return KS_OK;
+  ks_device *device = &kernel->library->device;
+  device->calls->release(device, kernel->packed);
   if (!--kernel->library->users) {
+    device->calls->unload(device);
     dlclose(kernel->library->handle);
     free(kernel->library);
   }
-  ks_block_free(kernel->packed);
   free(kernel);
   return KS_OK;
 }
@@ -91,7 +100,7 @@ ks_status ks_describe(const ks_kernel *kernel, ks_description *description) {
                                   .target = library->target,
                                   .tuned = library->tuned,
                                   .borrowed = library->borrowed,
-                                  .threads = kernel->team.threads,
+                                  .threads = library->device.team.threads,
                                   .packed_size = kernel->packed.size};
   for (int i = 0; i < kernel->module->parameter_count; i++) {
     if (!ks_takes(kernel, i)) continue;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "context.h"
 #include "error.h"
 #include "kernel.h"
 #include "tensors.h"
@@ -18,8 +19,7 @@ typedef struct {
   const DLTensor *tensors[KS_MAX_VIEWS];  // by parameter
   ks_interval sizes[KS_MAX_SIZES];
   ks_call call;
-  const ks_schedule *schedule;  // NULL when there is nothing to write
-  ks_work work, packing;        // packing has no phases once the weights are bound
+  ks_step main, packing;  // no schedule when there is nothing to write, or to pack
   int64_t memory;
 } prepared;
 
@@ -37,19 +37,38 @@ __attribute__((cold, noinline)) static ks_status wrong_count(const ks_kernel *ke
                  kernel->library->problem, wanted, names.text, count);
 }
 
+// DLPack 0.6 has no name for managed memory.
+static bool can_reach(DLDevice place, DLDevice tensor) {
+  enum { MANAGED = 13 };
+  if (place.device_type == kDLCPU) return tensor.device_type == kDLCPU || tensor.device_type == kDLCUDAHost;
+  return (tensor.device_type == kDLCUDA && tensor.device_id == place.device_id) || (int)tensor.device_type == MANAGED;
+}
+
+__attribute__((cold, noinline)) static ks_status wrong_device(const char *name, DLDevice place,
+                                                              const ks_device *device) {
+  const ks_text where = place.device_type == kDLCPU || place.device_type == kDLCUDA
+                            ? ks_device_name(&(ks_device){.place = place})
+                            : ks_format("DLPack device type %d", place.device_type);
+  return ks_fail(KS_BAD_ARGUMENT, "%s is on %s, but the kernel runs on %s", name, where.text,
+                 ks_is_gpu(device) ? ks_device_name(device).text : "the CPU");
+}
+
 // Deals the tensors out to the parameters that have one of `roles`, and checks all but those of `unchecked`.
 static ks_status match(const ks_kernel *kernel, const DLTensor *tensors, int count, int roles, int unchecked,
                        prepared *run) {
   if (!kernel || (count && !tensors)) return ks_fail(KS_BAD_ARGUMENT, "the kernel or its list of tensors is NULL");
+  const ks_device *device = &kernel->library->device;
   int taken = 0;
   for (int i = 0; i < kernel->module->parameter_count; i++) {
     const int role = 1 << kernel->module->parameters[i].role;
     run->tensors[i] = role & roles & ~unchecked && taken < count ? &tensors[taken] : NULL;
     taken += (role & roles) != 0;
+    if (run->tensors[i] && !can_reach(device->place, run->tensors[i]->device))
+      return wrong_device(kernel->module->parameters[i].name, run->tensors[i]->device, device);
   }
   if (taken != count) return wrong_count(kernel, roles, count);
   memcpy(run->sizes, kernel->sizes, sizeof run->sizes);
-  run->call.threads = kernel->team.threads;
+  run->call.threads = device->team.threads;
   run->call.packed = kernel->packed.data;
   return ks_match_tensors(kernel->module, run->tensors, run->sizes, &run->call);
 }
@@ -70,45 +89,52 @@ static ks_status prepare(const ks_kernel *kernel, const DLTensor *tensors, int c
   bool writes = false;
   for (int i = 0; i < module->parameter_count; i++)
     writes |= ks_is_written(&module->parameters[i]) && !ks_is_empty(run->tensors[i]);
-  run->schedule = NULL;
-  run->memory = run->packing.phases = 0;
+  run->main.schedule = run->packing.schedule = NULL;
+  run->memory = 0;
   if (!writes) return KS_OK;
 
   const ks_choice *choice = ks_select(module, &run->call);
-  run->schedule = choice->schedule;
+  const ks_device *device = &kernel->library->device;
   run->call.knob = choice->knob;
-  run->work = choice->schedule->plan(&run->call);
-  run->memory = ks_whole_lines(run->work.scratch) + ks_team_memory(&kernel->team, &run->work);
-  if (module->packer && !kernel->packed.data) {
-    run->packing = module->packer->plan(&run->call);
-    run->memory = ks_whole_lines(run->packing.scratch) + MAX(run->memory, ks_team_memory(&kernel->team, &run->packing));
+  run->main.schedule = choice->schedule;
+  run->main.work = choice->schedule->plan(&run->call);
+  run->main.follows_packer = module->packer && !kernel->packed.data;
+  run->memory = ks_whole_lines(run->main.work.scratch) + device->calls->working_memory(device, &run->main.work);
+  if (run->main.follows_packer) {
+    run->packing = (ks_step){.schedule = module->packer, .work = module->packer->plan(&run->call)};
+    const int64_t working = device->calls->working_memory(device, &run->packing.work);
+    run->memory = ks_whole_lines(run->packing.work.scratch) + MAX(run->memory, working);
   }
   return KS_OK;
 }
 
-static ks_status execute(const ks_kernel *kernel, prepared *run, char *memory) {
-  if (run->packing.phases) {
+static ks_status execute(const ks_device *device, prepared *run, char *memory, void *stream) {
+  if (run->packing.schedule) {
     run->call.packed = run->call.scratch = memory;
-    memory += ks_whole_lines(run->packing.scratch);
-    KS_TRY(ks_team_run(&kernel->team, kernel->module->packer, &run->call, &run->packing, memory));
+    memory += ks_whole_lines(run->packing.work.scratch);
+    KS_TRY(device->calls->run(device, &run->packing, &run->call, memory, stream));
   }
   run->call.scratch = memory;
-  return ks_team_run(&kernel->team, run->schedule, &run->call, &run->work, memory + ks_whole_lines(run->work.scratch));
+  return device->calls->run(device, &run->main, &run->call, memory + ks_whole_lines(run->main.work.scratch), stream);
 }
 
 ks_status ks_run_with(const ks_kernel *kernel, const DLTensor *tensors, int count, const ks_run_options *options) {
+  static const ks_run_options defaults;
   prepared run;
   KS_TRY(prepare(kernel, tensors, count, &run));
-  if (!run.schedule) return KS_OK;
-  if (options && options->scratch) {
+  if (!run.main.schedule) return KS_OK;
+  if (!options) options = &defaults;
+  const ks_device *device = &kernel->library->device;
+  run.call.error_flag = options->error_flag;
+  if (options->scratch) {
     if (options->scratch_size < (size_t)run.memory || (uintptr_t)options->scratch % KS_LINE)
       return ks_fail(KS_BAD_ARGUMENT, "scratch must have %" PRId64 " bytes, aligned to %d", run.memory, KS_LINE);
-    return execute(kernel, &run, options->scratch);
+    return execute(device, &run, options->scratch, options->stream);
   }
-  const ks_block scratch = ks_scratch_take(run.memory);
-  if (!scratch.data) return KS_NO_MEMORY;
-  const ks_status status = execute(kernel, &run, scratch.data);
-  ks_scratch_return(scratch);
+  ks_block scratch;
+  KS_TRY(device->calls->take_scratch(device, run.memory, options->stream, &scratch));
+  const ks_status status = execute(device, &run, scratch.data, options->stream);
+  device->calls->return_scratch(device, scratch, options->stream);
   return status;
 }
 
@@ -124,19 +150,17 @@ ks_status ks_scratch_size(const ks_kernel *kernel, const DLTensor *tensors, int 
   return KS_OK;
 }
 
-static ks_status pack(const ks_kernel *plan, ks_call *call, ks_block *packed) {
-  const ks_work work = plan->module->packer->plan(call);
-  const ks_block scratch = ks_scratch_take(ks_team_memory(&plan->team, &work));
-  *packed = ks_block_new(work.scratch);
-  call->scratch = packed->data;
-  const ks_status status = scratch.data && packed->data
-                               ? ks_team_run(&plan->team, plan->module->packer, call, &work, scratch.data)
-                               : KS_NO_MEMORY;
-  ks_scratch_return(scratch);
-  return status;
+static ks_status pack(ks_kernel *kernel, ks_call *call, void *stream) {
+  const ks_device *device = &kernel->library->device;
+  const ks_step step = {.schedule = kernel->module->packer, .work = kernel->module->packer->plan(call)};
+  return device->calls->pack(device, &step, call, stream, &kernel->packed);
 }
 
 ks_status ks_bind(const ks_kernel *plan, const DLTensor *tensors, int count, ks_kernel **bound) {
+  return ks_bind_on(plan, tensors, count, NULL, bound);
+}
+
+ks_status ks_bind_on(const ks_kernel *plan, const DLTensor *tensors, int count, void *stream, ks_kernel **bound) {
   if (!bound) return ks_fail(KS_BAD_ARGUMENT, "ks_bind: bound is NULL");
   if (plan && plan->packed.data) return ks_fail(KS_BAD_ARGUMENT, "'%s' is bound already", plan->library->problem);
   prepared run;
@@ -147,7 +171,7 @@ ks_status ks_bind(const ks_kernel *plan, const DLTensor *tensors, int count, ks_
     *kernel = *plan;
     kernel->library->users++;
     memcpy(kernel->sizes, run.sizes, sizeof run.sizes);
-    if (plan->module->packer) status = pack(plan, &run.call, &kernel->packed);
+    if (plan->module->packer) status = pack(kernel, &run.call, stream);
   }
   if (status) ks_release(kernel);
   *bound = status ? NULL : kernel;

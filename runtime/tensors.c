@@ -106,9 +106,6 @@ static ks_status match_tensor(const ks_module *module, int index, const DLTensor
                               ks_layout *layout, ks_view *view) {
   const ks_parameter *parameter = &module->parameters[index];
   const int type = tensor->dtype.code << 8 | tensor->dtype.bits, leading = tensor->ndim - parameter->rank + 1;
-  if (tensor->device.device_type != kDLCPU && tensor->device.device_type != kDLCUDAHost)
-    return ks_fail(KS_BAD_ARGUMENT, "%s is on DLPack device type %d, but the kernel runs on the CPU", parameter->name,
-                   tensor->device.device_type);
   if (!type || tensor->dtype.lanes != 1 || (type != parameter->type_codes[0] && type != parameter->type_codes[1]))
     return wrong_type(parameter, tensor->dtype);
   if (tensor->ndim < 0 || tensor->ndim > KS_MAX_DIMENSIONS || (tensor->ndim && !tensor->shape))

@@ -23,17 +23,20 @@ static const char *run_tasks(const ks_call *call, int phase, int64_t begin, int6
   for (int64_t task = begin; task < end; task++) {
     double amount = 0;
     for (int64_t i = 0; i < m->repeats; i++) amount += m->loop(m->probe->memory.data + task * m->count, m->count);
-    if (!task) m->amount = amount * m->probe->team.threads;
+    if (!task) m->amount = amount * m->probe->device->team.threads;
   }
   return NULL;
 }
 
-static void run_once(void *data) {
+static ks_status run_once(void *data, void *stream) {
+  (void)stream;
   measurement *m = data;
-  const ks_work work = {.phases = 1, .tasks = {m->probe->team.threads}};
-  const ks_block scratch = ks_scratch_take(ks_team_memory(&m->probe->team, &work));
-  if (scratch.data) ks_team_run(&m->probe->team, &(ks_schedule){.run = run_tasks}, &m->call, &work, scratch.data);
+  const ks_work work = {.phases = 1, .tasks = {m->probe->device->team.threads}};
+  const ks_block scratch = ks_scratch_take(ks_team_memory(&m->probe->device->team, &work));
+  if (scratch.data)
+    ks_team_run(&m->probe->device->team, &(ks_schedule){.run = run_tasks}, &m->call, &work, scratch.data);
   ks_scratch_return(scratch);
+  return KS_OK;
 }
 
 static double best_rate(const ks_probe *probe, const char *function, int64_t count, int64_t repeats, int tries) {
@@ -41,8 +44,8 @@ static double best_rate(const ks_probe *probe, const char *function, int64_t cou
   *(void **)&m.loop = dlsym(probe->handle, function);
   double best = 0;
   for (int i = 0; m.loop && i < tries; i++) {
-    const double seconds = ks_seconds_each(run_once, &m);
-    best = fmax(best, m.amount / seconds);
+    double seconds;
+    if (!ks_time_calls(probe->device, run_once, &m, &seconds)) best = fmax(best, m.amount / seconds);
   }
   return best;
 }
@@ -58,11 +61,13 @@ ks_status ks_probe_open(ks_probe *probe, ks_session *session) {
   KS_TRY(ks_host_call(session->host, &units, "probe_units", "js", session->machine, session->context->target));
   KS_TRY(ks_link(workshop, units, NULL, &probe->library));
   KS_TRY(ks_load_symbol(probe->library.text, "ks_read_1", &probe->handle, &symbol));
-  probe->team = session->context->team;
-  probe->memory = ks_block_new(2 * ks_uncached_bytes());
+  probe->device = &session->context->device;
+  probe->memory = ks_block_new(2 * ks_uncached_bytes(probe->device));
   if (!probe->memory.data) return KS_NO_MEMORY;
   run_once(
-      &(measurement){.probe = probe, .loop = touch, .count = probe->memory.size / probe->team.threads, .repeats = 1});
+      &(measurement){
+          .probe = probe, .loop = touch, .count = probe->memory.size / probe->device->team.threads, .repeats = 1},
+      NULL);
   return KS_OK;
 }
 
@@ -74,8 +79,8 @@ void ks_probe_close(ks_probe *probe) {
 
 double ks_probe_bandwidth(const ks_probe *probe, double working_set) {
   enum { LEAST = 32 << 10 };
-  const double each =
-      fmin(fmax(working_set / probe->team.threads, LEAST), (double)probe->memory.size / probe->team.threads);
+  const double each = fmin(fmax(working_set / probe->device->team.threads, LEAST),
+                           (double)probe->memory.size / probe->device->team.threads);
   const int64_t count = (int64_t)each / LEAST * LEAST;
   double best = 0;
   for (int streams = 1; streams <= 8; streams *= 2)

@@ -7,7 +7,7 @@
 typedef struct {
   ks_text library;
   void *handle;
-  ks_team team;
+  const ks_device *device;
   ks_block memory;
 } ks_probe;
 

@@ -6,7 +6,7 @@ ks_status ks_job_open(ks_job *job, ks_session *session, const char *problem, jso
   KS_TRY(ks_read_problem(job->host, problem, &job->problem));
   KS_TRY(
       ks_host_call(job->host, &job->about, "begin", "sjs", ks_problem_text(&job->problem, true).text, machine, target));
-  job->worker = (ks_worker){.fills = json_member(job->about, "fills"), .threads = session->context->team.threads};
+  job->worker = (ks_worker){.fills = json_member(job->about, "fills"), .device = session->context->device};
   return KS_OK;
 }
 
@@ -38,16 +38,29 @@ bool ks_is_quick(const json *bucket) {
   return json_number(top, "flops") < 1e9 && json_number(top, "bytes") < 1e8;
 }
 
-static ks_status check_sample(ks_job *job, int slot, const json *sizes, const ks_candidate *candidate) {
-  ks_request request = {.slot = slot, .kind = ks_sample_kind_of(sizes), .count = 1, .candidates = {*candidate}};
-  request.kind.padded = slot > 0;
-  request.kind.exact = slot == 1 && json_object_get_boolean(json_member(job->about, "exact"));
-  const ks_status status = ks_worker_ask(&job->worker, &request, NULL);
+typedef struct {
+  ks_job *job;
+  const ks_candidate *candidate;
+  int accepted;
+} checking;
+
+static ks_status check_sample(checking *c, int slot, const json *sizes, ks_padding padding) {
+  ks_request request = {.slot = slot, .kind = ks_sample_kind_of(sizes), .count = 1, .candidates = {*c->candidate}};
+  request.kind.padding = padding;
+  request.kind.exact = slot % 2 && json_object_get_boolean(json_member(c->job->about, "exact"));
+  const ks_status status = ks_worker_ask(&c->job->worker, &request, NULL);
+  if (status == KS_DECLINED) return KS_OK;
+  c->accepted++;
   return status == KS_REJECTED ? ks_fail(status, "at %s, %s", json_text(sizes, "text"), ks_error()) : status;
 }
 
-ks_status ks_job_check(ks_job *job, const json *bucket, const ks_candidate *candidate, bool at_top) {
-  int slot = 0;
-  JSON_EACH (sizes, json_member(bucket, "awkward")) KS_TRY(check_sample(job, ++slot, sizes, candidate));
-  return at_top || ks_is_quick(bucket) ? check_sample(job, 0, json_member(bucket, "top"), candidate) : KS_OK;
+ks_status ks_job_check(ks_job *job, const json *bucket, const ks_candidate *candidate, bool at_top, int *accepted) {
+  checking c = {job, candidate, 0};
+  const json *awkward = json_member(bucket, "awkward");
+  JSON_EACH (sizes, awkward) KS_TRY(check_sample(&c, 1 + sizes_index, sizes, KS_MISALIGNED));
+  if (c.accepted < json_count(awkward))
+    JSON_EACH (sizes, json_member(bucket, "aligned")) KS_TRY(check_sample(&c, 3 + sizes_index, sizes, KS_ALIGNED));
+  if (at_top || ks_is_quick(bucket) || !c.accepted) KS_TRY(check_sample(&c, 0, json_member(bucket, "top"), KS_COMPACT));
+  *accepted = c.accepted;
+  return KS_OK;
 }

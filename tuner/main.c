@@ -8,6 +8,7 @@
 
 #include "commands/commands.h"
 #include "generator/interrupt.h"
+#include "generator/nvrtc.h"
 
 static ks_arguments given = {.workload.tensor_parallel = 1, .budget = -1, .variants = 2};
 static const char *templates;
@@ -19,7 +20,7 @@ static const char *templates;
 
 static struct poptOption common[] = {
     OPTION("cache", STRING, &given.cache, "DIR", "the cache; of several, separated by colons, the first is written"),
-    OPTION("device", STRING, &given.device, "cpu", "the device"),
+    OPTION("device", STRING, &given.device, "cpu|cuda[:N]", "the device"),
     OPTION("target", STRING, &given.targets, "A,B", "targets, in place of this machine's best"),
     OPTION("threads", STRING, &given.threads, "N,M", "thread counts, in place of this machine's"),
     OPTION("templates", STRING, &templates, "DIR", "a folder of your own templates, searched first"),
@@ -35,12 +36,18 @@ static struct poptOption tune[] = {
     OPTION("again", NONE, &given.again, NULL, "search again where there is a winner already"),
     OPTION("dry-run", NONE, &given.dry_run, NULL, "only print the problems, as a workload file"), INCLUDE(workload),
     POPT_TABLEEND};
+static struct poptOption absent_gpu[] = {
+    OPTION("gpu", STRING, &given.gpu, "sm_N", "a GPU to write for, which need not be here"), POPT_TABLEEND};
 static struct poptOption emit[] = {OPTION("variant", STRING, &given.variant, "'NAME=VALUE ...'",
                                           "parameters, in place of the winner's or the default's"),
-                                   INCLUDE(workload), POPT_TABLEEND};
+                                   INCLUDE(absent_gpu), INCLUDE(workload), POPT_TABLEEND};
 static struct poptOption check[] = {
     OPTION("variants", INT, &given.variants, "N", "how many to try in each bucket, besides each schedule's default"),
-    OPTION("seed", INT, &given.seed, "N", "picks them"), INCLUDE(common), POPT_TABLEEND};
+    OPTION("seed", INT, &given.seed, "N", "picks them"),
+    OPTION("compile-only", NONE, &given.runs_nothing, NULL, "run nothing, so that any target can be named"),
+    INCLUDE(absent_gpu),
+    INCLUDE(common),
+    POPT_TABLEEND};
 static struct poptOption info[] = {
     OPTION("ceilings", NONE, &given.ceilings, NULL, "also measure the memory's bandwidth and the peak rates"),
     INCLUDE(common), POPT_TABLEEND};
@@ -125,6 +132,7 @@ int main(int count, const char **words) {
   if (!strcmp(words[1], "--help") || !strcmp(words[1], "-h") || !strcmp(words[1], "help"))
     return print_usage(stdout), 0;
   if (!strcmp(words[1], "--version")) return puts("kernsmith " KS_VERSION), 0;
+  if (!strcmp(words[1], KS_NVRTC_COMMAND)) return ks_nvrtc_main(count - 2, words + 2);
   umask(umask(0) | S_IWOTH);  // whoever can write a module can run code as its reader
   ks_catch_interrupts();
   const ks_status status = dispatch(count - 1, words + 1);

@@ -73,7 +73,8 @@ static ks_status build(search *s, ks_trial *trial) {
 static ks_status time_together(search *s, ks_trial *const *trials, ks_request request, ks_timings *timings) {
   request.kind = ks_sample_kind_of(json_member(s->plan->bucket, "top"));
   for (int i = 0; i < request.count; i++) request.candidates[i] = ks_trial_candidate(trials[i], s->job);
-  return ks_worker_ask(&s->job->worker, &request, timings);
+  const ks_status status = ks_worker_ask(&s->job->worker, &request, timings);
+  return status == KS_DECLINED ? KS_REJECTED : status;
 }
 
 static double slice_share(const search *s) { return fmin(1, SLICE_SECONDS / s->plan->ceiling_seconds); }
@@ -224,10 +225,12 @@ ks_status ks_search(ks_job *job, const ks_search_plan *plan, json **entry) {
   if (!s) return ks_fail(KS_NO_MEMORY, "out of memory");
   s->job = job;
   s->plan = plan;
+  job->worker.ceiling_seconds = plan->ceiling_seconds;
   ks_status status = explore(s, ks_now() + SCREENING_SHARE * (plan->deadline - ks_now()));
   if (!status) status = hold_final(s);
   if (!status) status = write_entry(s, entry);
   for (int i = 0; i < s->count; i++) ks_trial_close(&s->trials[i]);
   free(s);
+  job->worker.ceiling_seconds = 0;
   return status == KS_REJECTED ? KS_FAILED : status;
 }

@@ -3,9 +3,11 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "apart.h"
+
 ks_status ks_session_open(ks_session *session, const ks_options *options) {
   *session = (ks_session){0};
-  KS_TRY(ks_open(options, &session->context));
+  KS_TRY(ks_open_with(options, ks_gpu_describe_apart, &session->context));
   KS_TRY(ks_host_open(&session->host));
   ks_context *context = session->context;
   for (char *letter = context->target; *letter; letter++) *letter = (char)tolower((unsigned char)*letter);
@@ -14,7 +16,24 @@ ks_status ks_session_open(ks_session *session, const ks_options *options) {
   json_set_text(session->machine, "device", context->machine.device);
   json_set_text(session->machine, "model", context->machine.model);
   json_set_text(session->machine, "features", context->machine.features);
-  json_set_integer(session->machine, "threads", context->team.threads);
+  json_set_integer(session->machine, "threads", context->device.team.threads);
+  return KS_OK;
+}
+
+ks_status ks_session_imagine(ks_session *session, const ks_options *options, const char *gpu) {
+  const ks_status status = gpu ? KS_FAILED : ks_session_open(session, options);
+  if (status == KS_FAILED && (gpu || options->target)) {
+    ks_options without_gpu = *options;
+    without_gpu.device = "cpu";
+    ks_session_close(session);
+    KS_TRY(ks_session_open(session, &without_gpu));
+    json_object_put(session->machine);
+    session->machine = NULL;
+    KS_TRY(ks_host_call(session->host, &session->machine, "absent_gpu", "s", gpu));
+  } else {
+    KS_TRY(status);
+  }
+  json_object_object_add(session->machine, "only_reads", json_object_new_boolean(true));
   return KS_OK;
 }
 
@@ -29,7 +48,10 @@ ks_status ks_session_workshop(ks_session *session, ks_workshop **workshop) {
   *workshop = &session->workshop;
   if (*session->workshop.folder.text) return KS_OK;
   ks_workshop_close(*workshop);
-  return ks_workshop_open(*workshop);
+  KS_TRY(ks_workshop_open(*workshop));
+  json *compilers = session->workshop.compilers;  // which of them builds a launcher makes no difference
+  if (ks_is_gpu(&session->context->device)) json_object_array_del_idx(compilers, 1, json_count(compilers) - 1);
+  return KS_OK;
 }
 
 ks_status ks_require_name(ks_host *host, const char *what, const char *name, const char *lister) {

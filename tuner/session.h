@@ -14,6 +14,8 @@ typedef struct {
 } ks_session;
 
 ks_status ks_session_open(ks_session *session, const ks_options *options);
+// For a command that runs nothing. A target, or `gpu` (such as "sm_86", or NULL), may then be one that is not here.
+ks_status ks_session_imagine(ks_session *session, const ks_options *options, const char *gpu);
 void ks_session_close(ks_session *session);
 #define AUTO_SESSION __attribute__((cleanup(ks_session_close))) ks_session
 

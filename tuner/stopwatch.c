@@ -5,14 +5,17 @@
 #include <unistd.h>
 
 #include "generator/interrupt.h"
+#include "replay.h"
 #include "runtime/text.h"
 
-double ks_seconds_each(void (*call)(void *data), void *data) {
+ks_status ks_time_calls(const ks_device *device, ks_timed_call *call, void *data, double *seconds) {
+  if (ks_is_gpu(device)) return ks_time_replay(device, call, data, seconds);
   const double began = ks_now();
   for (int64_t calls = 0;;) {
-    for (int64_t batch = 1 + calls / 4; batch; batch--, calls++) call(data);
+    for (int64_t batch = 1 + calls / 4; batch; batch--, calls++) KS_TRY(call(data, NULL));
     const double spent = ks_now() - began;
-    if (spent >= 1e-3) return spent / (double)calls;
+    *seconds = spent / (double)calls;
+    if (spent >= 1e-3) return KS_OK;
   }
 }
 
@@ -29,7 +32,8 @@ double ks_median(double *values, int count) {
   return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-int64_t ks_uncached_bytes(void) {
+int64_t ks_uncached_bytes(const ks_device *device) {
+  if (ks_is_gpu(device)) return 4 * device->cache_bytes;
   static int64_t bytes;  // sysconf asks the CPU, which is slow under a hypervisor
   if (!bytes) {
     const int64_t last_level = sysconf(_SC_LEVEL3_CACHE_SIZE);
@@ -38,4 +42,6 @@ int64_t ks_uncached_bytes(void) {
   return bytes;
 }
 
-int64_t ks_rotation_count(int64_t bytes) { return 1 + ks_uncached_bytes() / MAX(bytes, 16 << 10); }
+int64_t ks_rotation_count(const ks_device *device, int64_t bytes) {
+  return 1 + ks_uncached_bytes(device) / MAX(bytes, 16 << 10);
+}

@@ -55,7 +55,7 @@ static json *new_record(const ks_job *job) {
   json_set_text(machine, "target", json_text(target, "name"));
   json_share(machine, "features", json_member(target, "features"));
   json_set_text(machine, "model", context->machine.model);
-  json_set_integer(machine, "threads", context->team.threads);
+  json_set_integer(machine, "threads", context->device.team.threads);
   json_object_object_add(record, "machine", machine);
   json_object_object_add(record, "buckets", json_object_new_array());
   return record;
@@ -67,7 +67,7 @@ ks_status ks_own_record(const ks_job *job, ks_record_name *name, json **record) 
   ks_text features = {""}, folder;
   JSON_EACH (feature, json_member(target, "features")) ks_append(&features, "%s ", json_string(feature));
   *name = (ks_record_name){.rank = (int)json_number(target, "rank"),
-                           .threads = context->team.threads,
+                           .threads = context->device.team.threads,
                            .model = ks_name_hash(context->machine.model),
                            .features = ks_name_hash(features.text)};
   snprintf(name->device, sizeof name->device, "%s", context->machine.device);
@@ -105,7 +105,8 @@ static ks_status check_module(ks_job *job, const json *choices) {
     const json *choice = json_item(choices, i);
     AUTO_JSON *bucket = NULL;
     KS_TRY(ks_host_call(job->host, &bucket, "bucket", "s", json_text(choice, "at")));
-    const ks_status status = ks_job_check(job, bucket, &(ks_candidate){.choice = i}, false);
+    int accepted;
+    const ks_status status = ks_job_check(job, bucket, &(ks_candidate){.choice = i}, false, &accepted);
     if (status == KS_REJECTED)
       return ks_fail(KS_FAILED, "the variant '%s' is not right: %s", json_text(choice, "variant"), ks_error());
     KS_TRY(status);
@@ -164,7 +165,7 @@ ks_status ks_store(ks_job *job, const ks_lock *lock, const ks_record_name *name,
   ks_worker_stop(&job->worker);
   JSON_EACH (choice, choices) {
     const json *entry = ks_record_entry(record, json_text(choice, "at"));
-    if (!json_member(entry, "us")) ks_record_set_entry(record, choice);
+    if (!json_member(entry, "us") && !json_member(choice, "is_fallback")) ks_record_set_entry(record, choice);
   }
   if (write_module(job, lock, record) || ks_store_keys(job) || write_record(lock, name, record))
     return cannot_write(job->session->context);

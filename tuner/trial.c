@@ -32,7 +32,7 @@ ks_status ks_trials_build(ks_trial *const *trials, int count, ks_job *job, const
 
   AUTO_JSON *compiled = json_object_new_array();
   JSON_EACH (unit, units) {
-    json *error = json_member(unit, "error");
+    json *error = json_member(unit, json_member(unit, "error") ? "error" : "flaw");
     if (!error) json_object_array_add(compiled, json_object_get(unit));
     for (int i = 0; error && i < count; i++)
       if (!strcmp(symbol_of(trials[i]), json_text(unit, "symbol"))) trials[i]->rejection = json_object_get(error);
@@ -61,5 +61,8 @@ ks_status ks_trial_settle(ks_trial *trial, ks_status status) {
 ks_status ks_trial_check(ks_trial *trial, ks_job *job, const json *bucket, bool at_top) {
   if (trial->rejection) return KS_OK;
   const ks_candidate candidate = ks_trial_candidate(trial, job);
-  return ks_trial_settle(trial, ks_job_check(job, bucket, &candidate, at_top));
+  int accepted = 0;
+  KS_TRY(ks_trial_settle(trial, ks_job_check(job, bucket, &candidate, at_top, &accepted)));
+  trial->declined = !trial->rejection && !accepted;
+  return KS_OK;
 }

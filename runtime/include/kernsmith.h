@@ -33,7 +33,7 @@ typedef void ks_parallel_for(void *pool, int count, void (*body)(void *data, int
 typedef struct {
   const char *cache;              // folders, separated by colons; $KERNSMITH_CACHE, then $XDG_CACHE_HOME/kernsmith
   const char *device;             // "cpu", "cuda" or "cuda:N"; "cpu"
-  int threads;                    // OpenMP's count, within the affinity mask and the cgroup's quota
+  int threads;                    // OpenMP's count, within the affinity mask and the cgroup's quota; a GPU ignores it
   const char *target;             // use only this target's kernels; $KERNSMITH_TARGET, then the best in the cache
   ks_parallel_for *parallel_for;  // OpenMP
   void *pool;                     // handed to parallel_for
@@ -47,8 +47,11 @@ KS_API ks_status ks_close(ks_context *context);
 KS_API ks_status ks_plan(ks_context *context, const char *problem, ks_kernel **plan);
 // Packs the plan's bindable arguments, given in order, into a new kernel. They and the plan may then be freed.
 KS_API ks_status ks_bind(const ks_kernel *plan, const DLTensor *tensors, int count, ks_kernel **bound);
+// As ks_bind, but after what is on a CUDA stream, not the default one. Both wait until the weights are packed.
+KS_API ks_status ks_bind_on(const ks_kernel *plan, const DLTensor *tensors, int count, void *stream, ks_kernel **bound);
 // Takes the arguments that are not bound, inputs then outputs. `stream` is a CUDA stream, or NULL on the CPU.
 KS_API ks_status ks_run(const ks_kernel *kernel, const DLTensor *tensors, int count, void *stream);
+// On a GPU, only once its runs have ended and no graph holds one.
 KS_API ks_status ks_release(ks_kernel *kernel);
 
 // The calling thread's last error message.
@@ -58,6 +61,7 @@ typedef struct {
   void *stream;
   void *scratch;  // the caller's own, aligned to 64 bytes; NULL has the library find some
   size_t scratch_size;
+  int32_t *error_flag;  // memory that the GPU can write: a run sets it to 1 if it skips an index that is out of range
 } ks_run_options;
 
 KS_API ks_status ks_run_with(const ks_kernel *kernel, const DLTensor *tensors, int count,
@@ -75,7 +79,7 @@ typedef struct {
   const char *target;
   bool tuned;          // false while every variant is an untimed default
   bool borrowed;       // the record was made on another model of machine, or for another thread count
-  int threads;         // that a run uses
+  int threads;         // that a run uses; on a GPU, its multiprocessors
   size_t packed_size;  // bytes of bound weights
   int count;           // of the arguments that ks_run takes
   const char *names[KS_MAX_ARGUMENTS];

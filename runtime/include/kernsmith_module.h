@@ -2,18 +2,27 @@
 #ifndef KERNSMITH_MODULE_H
 #define KERNSMITH_MODULE_H
 
+#ifdef __CUDACC_RTC__  // a GPU's kernels share the first part, and have no headers
+typedef int int32_t;
+typedef long long int64_t;
+#define KS_INLINE __device__ __forceinline__
+#else
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#define KS_INLINE static inline
+#define KS_VIEW_COUNT KS_MAX_VIEWS
+#endif
 
 enum {
-  KS_ABI = 1,
+  KS_ABI = 2,
   KS_MAX_SIZES = 8,
   KS_MAX_VIEWS = 16,
   KS_MAX_RANK = 5,
   KS_MAX_FOLDS = 2,
   KS_MAX_PHASES = 8,
   KS_MAX_KNOBS = 8,
+  KS_MAX_KERNELS = 8,
 };
 
 // One argument of a call. Strides are in bytes.
@@ -25,7 +34,7 @@ typedef struct {
   int64_t fold[KS_MAX_FOLDS], fold_stride[KS_MAX_FOLDS];
 } ks_view;
 
-static inline void *ks_row(const ks_view *view, int64_t row) {
+KS_INLINE void *ks_row(const ks_view *view, int64_t row) {
   char *at = view->data;
   for (int i = 0; i < view->folds; i++) {
     at += row % view->fold[i] * view->fold_stride[i];
@@ -35,32 +44,70 @@ static inline void *ks_row(const ks_view *view, int64_t row) {
 }
 
 // An element of a vector of indices, which are i32 or i64 as the caller has them.
-static inline int64_t ks_index(const ks_view *view, int64_t i) {
+KS_INLINE int64_t ks_index(const ks_view *view, int64_t i) {
   return view->element_size == 8 ? ((const int64_t *)view->data)[i] : ((const int32_t *)view->data)[i];
 }
 
 typedef struct {
   int64_t size[KS_MAX_SIZES];
   const int64_t *knob;  // the variant's parameters that need no compile
-  int threads;
-  const char *packed;  // what the packer left in its scratch
+  int threads;          // on a GPU, its multiprocessors
+  const char *packed;   // what the packer left in its scratch
   char *scratch;
-  ks_view view[KS_MAX_VIEWS];
+  int32_t *error_flag;          // on a GPU, where to report an index that is out of range; may be NULL
+  ks_view view[KS_VIEW_COUNT];  // last, so that a GPU's kernel is sent only those that it has
 } ks_call;
+
+#ifndef __CUDACC_RTC__
 
 typedef struct {
   int phases;
   int64_t tasks[KS_MAX_PHASES];
   int64_t scratch, local;  // bytes: shared by the call, and private to each thread
   int64_t most_threads;    // that the work is worth waking; 0 for all
+  int64_t zeroed;          // on a GPU: how many of scratch's first bytes start as zero
 } ks_work;
 
-// A kernel as phases of independent tasks. A phase starts when every task of the one before has ended.
+// One kernel's start on a GPU. A dimension left at 0 is 1, except that grid[0] = 0 starts nothing.
+typedef struct {
+  int kernel;  // an index into the schedule's names
+  int64_t grid[3];
+  int block[3];
+  int shared;           // dynamic bytes
+  int cluster;          // blocks along x
+  bool overlaps;        // may start before the kernel in front of it has ended: a programmatic dependent launch
+  bool is_cooperative;  // every block runs at once
+} ks_launch;
+
+// A tensor, and the box that TMA moves of it, innermost axis first. Strides are in bytes, and stride[0] is not read.
+typedef struct {
+  const void *data;
+  int element_size, rank;
+  int64_t size[KS_MAX_RANK], stride[KS_MAX_RANK];
+  int box[KS_MAX_RANK];
+  int swizzle;  // 0, 32, 64 or 128
+} ks_tiling;
+
+typedef struct {
+  _Alignas(128) uint64_t opaque[16];
+} ks_tensor_map;
+
+// All that a launcher sees of the driver. After a failure its calls do nothing, and the run reports it.
+typedef struct ks_queue {
+  void (*start)(struct ks_queue *queue, const ks_launch *launch, const void *const *arguments);
+  void (*encode)(struct ks_queue *queue, ks_tensor_map *map, const ks_tiling *tiling);
+} ks_queue;
+
+// On a CPU, phases of independent tasks: a phase starts when every task of the one before has ended.
+// On a GPU, a launcher and the kernels that it starts.
 typedef struct {
   ks_work (*plan)(const ks_call *call);
   // Returns NULL, or what is wrong with an argument's contents; later phases then do not run.
   const char *(*run)(const ks_call *call, int phase, int64_t begin, int64_t end, char *local);
   bool (*accepts)(const ks_call *call);  // NULL when any strides and alignment will do
+  void (*launch)(const ks_call *call, ks_queue *queue);
+  const void *cubin;
+  const char *kernels[KS_MAX_KERNELS];
 } ks_schedule;
 
 // A variant, and the bucket of sizes that it serves.
@@ -103,4 +150,5 @@ typedef struct {
   const ks_choice *choices;   // the first that fits is taken; the last fits every call
 } ks_module;
 
+#endif
 #endif

@@ -16,13 +16,14 @@ typedef struct {
   ks_sample sample;
   DLTensor tensors[KS_MAX_VIEWS];
   int count;
-  ks_status status;
+  ks_block scratch;  // as a framework would give it, so that a GPU's graph holds no allocations
 } benchmark;
 
 static void close_benchmark(benchmark *b) {
   for (int64_t i = 0; i < b->layer_count; i++) ks_release(b->layers[i]);
   free(b->layers);
   ks_sample_close(&b->sample);
+  if (b->plan) b->plan->library->device.calls->release(&b->plan->library->device, b->scratch);
   ks_release(b->plan);
 }
 
@@ -30,15 +31,21 @@ static ks_status make_tensors(benchmark *b, const ks_job *job, const ks_sample_k
   ks_sample_close(&b->sample);
   KS_TRY(ks_sample_open(&b->sample, b->plan->module, job->worker.fills, kind, bindable));
   b->count = 0;
-  for (int i = 0; i < KS_MAX_VIEWS; i++)
-    if (b->sample.arguments[i].memory.data) b->tensors[b->count++] = b->sample.arguments[i].tensor;
+  const ks_device *device = &job->session->context->device;
+  for (ks_sample_tensor *argument = b->sample.arguments; argument < b->sample.arguments + KS_MAX_VIEWS; argument++) {
+    if (!argument->memory.data) continue;
+    KS_TRY(ks_guarded_send(&argument->memory, device));
+    argument->tensor.data = ks_guarded_address(&argument->memory);
+    argument->tensor.device = device->place;
+    b->tensors[b->count++] = argument->tensor;
+  }
   return KS_OK;
 }
 
 static ks_status bind_layers(benchmark *b) {
   ks_kernel *first;
   KS_TRY(ks_bind(b->plan, b->tensors, b->count, &first));
-  const int64_t copies = first->packed.size ? ks_rotation_count(first->packed.size) : 1;
+  const int64_t copies = first->packed.size ? ks_rotation_count(&first->library->device, first->packed.size) : 1;
   if (!(b->layers = calloc(copies, sizeof(ks_kernel *))))
     return ks_release(first), ks_fail(KS_NO_MEMORY, "out of memory");
   for (b->layers[b->layer_count++] = first; b->layer_count < copies; b->layer_count++)
@@ -46,9 +53,10 @@ static ks_status bind_layers(benchmark *b) {
   return KS_OK;
 }
 
-static void run_once(void *data) {
+static ks_status run_once(void *data, void *stream) {
   benchmark *b = data;
-  if (!b->status) b->status = ks_run(b->layers[b->turn++ % b->layer_count], b->tensors, b->count, NULL);
+  return ks_run_with(b->layers[b->turn++ % b->layer_count], b->tensors, b->count,
+                     &(ks_run_options){.stream = stream, .scratch = b->scratch.data, .scratch_size = b->scratch.size});
 }
 
 static ks_status time_bucket(const ks_job *job, const char *problem, const json *bucket, json *result,
@@ -66,11 +74,15 @@ static ks_status time_bucket(const ks_job *job, const char *problem, const json 
   KS_TRY(make_tensors(&b, job, &kind, false));
   double samples[201];
   int count = 0;
-  run_once(&b);
+  const ks_device *device = &job->session->context->device;
+  size_t bytes;
+  KS_TRY(ks_scratch_size(b.layers[0], b.tensors, b.count, &bytes));
+  KS_TRY(device->calls->allocate(device, (int64_t)bytes, &b.scratch));
+  KS_TRY(run_once(&b, NULL));
   for (const double end = ks_now() + 0.25; count < 3 || (count < 201 && ks_now() < end);)
-    samples[count++] = ks_seconds_each(run_once, &b);
+    KS_TRY(ks_time_calls(device, run_once, &b, &samples[count++]));
   *seconds = ks_median(samples, count);
-  return b.status ? b.status : ks_check_interrupt();
+  return ks_check_interrupt();
 }
 
 static ks_status bench_item(ks_session *session, const ks_probe *probe, const json *item, json *results) {
@@ -82,7 +94,7 @@ static ks_status bench_item(ks_session *session, const ks_probe *probe, const js
   json_object_array_add(results, result);
   json_share(result, "name", json_member(item, "name"));
   json_share(result, "problem", json_member(item, "problem"));
-  json_set_integer(result, "threads", session->context->team.threads);
+  json_set_integer(result, "threads", session->context->device.team.threads);
   json_object_object_add(result, "buckets", rows);
   JSON_EACH (bucket, buckets) {
     double seconds = 0;

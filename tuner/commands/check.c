@@ -9,7 +9,7 @@ enum { MOST_VARIANTS = 64 };
 
 typedef struct {
   const ks_arguments *arguments;
-  int passed, failed;
+  int passed, failed, declined;
 } tally;
 
 typedef struct {
@@ -24,7 +24,7 @@ static void close_batch(batch *b) {
 // The compilers take turns.
 static ks_status check_bucket(tally *t, ks_job *job, const json *bucket) {
   const json *compilers = job->session->workshop.compilers;
-  const int seed = t->arguments->seed + t->passed + t->failed;
+  const int seed = t->arguments->seed + t->passed + t->failed + t->declined;
   AUTO_JSON *texts = NULL;
   __attribute__((cleanup(close_batch))) batch b = {0};
   KS_TRY(ks_host_call(job->host, &texts, "selection", "sii", json_text(bucket, "at"), t->arguments->variants, seed));
@@ -35,8 +35,8 @@ static ks_status check_bucket(tally *t, ks_job *job, const json *bucket) {
   }
   KS_TRY(ks_trials_build(b.pointers, b.count, job, bucket));
   for (ks_trial *trial = b.trials; trial < b.trials + b.count; trial++) {
-    KS_TRY(ks_trial_check(trial, job, bucket, true));
-    ++*(trial->rejection ? &t->failed : &t->passed);
+    if (!t->arguments->runs_nothing) KS_TRY(ks_trial_check(trial, job, bucket, true));
+    ++*(trial->rejection ? &t->failed : trial->declined ? &t->declined : &t->passed);
     if (trial->rejection)
       printf("FAILED %s on %s: %s (%s): %s\n", ks_problem_text(&job->problem, true).text,
              json_text(json_member(job->about, "target"), "name"), json_text(trial->variant, "text"), trial->compiler,
@@ -77,10 +77,12 @@ ks_status ks_command_check(const ks_arguments *arguments) {
     AUTO_JSON *operators = NULL;
     KS_TRY(ks_open_setting(arguments, setting, &session));
     if (!*arguments->words)
-      KS_TRY(ks_host_call(session.host, &operators, "operator_names", "s", session.context->machine.device));
+      KS_TRY(ks_host_call(session.host, &operators, "operator_names", "s", json_text(session.machine, "device")));
     JSON_EACH (name, operators) KS_TRY(check_word(&t, &session, json_string(name)));
     for (const char *const *word = arguments->words; *word; word++) KS_TRY(check_word(&t, &session, *word));
   }
-  printf("%d variants are right, %d are wrong\n", t.passed, t.failed);
+  printf(arguments->runs_nothing ? "%d variants compile, %d do not" : "%d variants are right, %d are wrong", t.passed,
+         t.failed);
+  puts(t.declined ? ks_format(", %d declined every sample", t.declined).text : "");
   return t.failed ? ks_fail(KS_FAILED, "%d variants are wrong", t.failed) : KS_OK;
 }

@@ -6,11 +6,11 @@
 
 typedef struct {
   const char *const *words;  // what is not an option, ending in NULL
-  const char *cache, *device, *targets, *threads, *variant;
+  const char *cache, *device, *gpu, *targets, *threads, *variant;
   ks_workload_options workload;
   double budget;  // negative when it is not given
   int variants, seed;
-  int json, dry_run, again, ceilings;
+  int json, dry_run, again, ceilings, runs_nothing;
 } ks_arguments;
 
 ks_status ks_command_tune(const ks_arguments *arguments);

@@ -20,14 +20,15 @@ static ks_status choose_variant(ks_job *job, const char *at, ks_text *variant) {
 ks_status ks_command_emit(const ks_arguments *arguments) {
   AUTO_SESSION session = {0};
   AUTO_JSON *items = NULL;
-  KS_TRY(ks_open_only_setting(arguments, &session));
+  ks_arguments reading = *arguments;
+  reading.runs_nothing = true;
+  KS_TRY(ks_open_only_setting(&reading, &session));
   KS_TRY(ks_read_workload(&session, arguments->words, &arguments->workload, &items));
   if (json_count(items) > 1) return ks_fail(KS_BAD_PROBLEM, "emit takes one problem, not %d", json_count(items));
 
   AUTO_JOB job = {0};
   AUTO_JSON *buckets = NULL;
   AUTO_JSON *unit = NULL;
-  json_object_object_add(session.machine, "only_reads", json_object_new_boolean(true));
   KS_TRY(
       ks_job_open(&job, &session, json_text(json_item(items, 0), "problem"), session.machine, session.context->target));
   KS_TRY(ks_host_call(job.host, &buckets, "buckets", ""));
@@ -35,6 +36,7 @@ ks_status ks_command_emit(const ks_arguments *arguments) {
   ks_text variant;
   KS_TRY(choose_variant(&job, at, &variant));
   KS_TRY(ks_host_call(job.host, &unit, "readable_unit", "sss", at, variant.text, arguments->variant));
+  if (json_member(unit, "cuda")) puts(json_text(json_member(unit, "cuda"), "source"));
   fputs(json_text(unit, "source"), stdout);
   return KS_OK;
 }

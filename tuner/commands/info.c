@@ -20,7 +20,7 @@ static ks_status gather(ks_session *session, bool with_ceilings, json *info) {
   json_set_text(info, "version", KS_VERSION);
   json_set_text(info, "device", context->machine.device);
   json_set_text(info, "model", context->machine.model);
-  json_set_integer(info, "threads", context->team.threads);
+  json_set_integer(info, "threads", context->device.team.threads);
   KS_TRY(ks_host_call(session->host, &targets, "targets", "j", session->machine));
   json_object_object_add(info, "targets", targets);
   json_object_object_add(info, "features", split(context->machine.features, ' '));

@@ -31,7 +31,9 @@ ks_status ks_open_setting(const ks_arguments *arguments, int index, ks_session *
                               .device = arguments->device,
                               .threads = (int)count,
                               .target = arguments->targets ? target.text : NULL};
-  return ks_session_open(session, &options);
+  if (arguments->gpu && !arguments->runs_nothing) return ks_fail(KS_BAD_PROBLEM, "--gpu needs --compile-only");
+  return arguments->runs_nothing ? ks_session_imagine(session, &options, arguments->gpu)
+                                 : ks_session_open(session, &options);
 }
 
 ks_status ks_open_only_setting(const ks_arguments *arguments, ks_session *session) {

@@ -45,6 +45,11 @@ static void fill(const ks_sample_tensor *argument, const json *ranges, const ks_
     }
 }
 
+static int64_t padded(int64_t length, int size, ks_padding padding) {
+  if (padding == KS_ALIGNED) return (length * size / 16 + 1) * 16 / size;
+  return padding == KS_MISALIGNED ? length + 3 : length;
+}
+
 static ks_status allocate(ks_sample_tensor *argument, const ks_parameter *parameter, const ks_sample_kind *kind) {
   const DLDataType type = {parameter->type_codes[0] >> 8, parameter->type_codes[0] & 0xff, 1};
   const int size = type.bits / 8, last = parameter->rank - 1;
@@ -54,11 +59,12 @@ static ks_status allocate(ks_sample_tensor *argument, const ks_parameter *parame
   for (int i = last; i >= 0; i--) {
     argument->shape[i] = ks_extent_at(&parameter->extent[i], kind->size[parameter->extent[i].size]);
     argument->strides[i] = stride;
-    stride *= argument->shape[i] + (i == last && kind->padded ? 3 : 0);
+    stride *= i == last ? padded(argument->shape[i], size, kind->padding) : argument->shape[i];
     if (i < last) argument->rows *= argument->shape[i];
     if (i == last) argument->row_bytes = argument->shape[i] * size, argument->row_step = stride * size;
   }
-  KS_TRY(ks_guarded_open(&argument->memory, (argument->rows - 1) * argument->row_step + argument->row_bytes));
+  const int64_t last_row = kind->padding == KS_ALIGNED ? (argument->row_bytes + 15) / 16 * 16 : argument->row_bytes;
+  KS_TRY(ks_guarded_open(&argument->memory, (argument->rows - 1) * argument->row_step + last_row));
   argument->tensor =
       (DLTensor){argument->memory.data, {kDLCPU, 0}, parameter->rank, type, argument->shape, argument->strides, 0};
   return KS_OK;

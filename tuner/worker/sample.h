@@ -5,11 +5,14 @@
 #include "kernsmith_module.h"
 #include "runtime/json.h"
 
+// Gaps between rows, which spoil their alignment or make it 16 bytes.
+typedef enum { KS_COMPACT, KS_MISALIGNED, KS_ALIGNED } ks_padding;
+
 typedef struct {
   int64_t size[KS_MAX_SIZES];
   double flops, bytes;
-  bool exact;   // small whole numbers
-  bool padded;  // rows with gaps between them, which also spoils their alignment
+  bool exact;  // small whole numbers
+  ks_padding padding;
 } ks_sample_kind;
 
 typedef struct {

@@ -1,11 +1,10 @@
 // A worker's data: samples, their answers and their packed weights, kept from one request to the next.
 #pragma once
 
-#include "runtime/memory.h"
-#include "runtime/team.h"
+#include "runtime/device.h"
 #include "verdict.h"
 
-enum { KS_SLOTS = 3 };  // a bucket's top, and its two awkward sizes
+enum { KS_SLOTS = 5 };  // a bucket's top, its two awkward sizes, and two aligned ones
 
 typedef struct {
   bool ready;
@@ -18,15 +17,15 @@ typedef struct {
 typedef struct {
   ks_weights *weights;  // NULL while the slot is empty
   ks_sample sample;
-  ks_call call;
-  ks_answers answers;  // worked out at the first check
+  ks_call call, host_call;  // as kernels see the sample, and as the reference does
+  ks_answers answers;       // worked out at the first check
 } ks_slot;
 
 typedef struct {
   const ks_module *module;
   ks_reference *reference;
   const json *fills;
-  ks_team team;
+  ks_device device;
   ks_weights weights[KS_SLOTS];
   ks_slot slots[KS_SLOTS];
 } ks_stage;

@@ -1,70 +1,80 @@
 #include "timing.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "tuner/stopwatch.h"
 
-static ks_status make_copies(ks_weights *weights) {
-  const int64_t size = (int64_t)weights->packed.size, count = ks_rotation_count(size);
-  if (!size || weights->copies.data) return KS_OK;
-  weights->copies = ks_block_new(size * count);
-  if (!weights->copies.data) return KS_NO_MEMORY;
-  for (int64_t i = 0; i < count; i++) memcpy(weights->copies.data + i * size, weights->packed.data, size);
-  return KS_OK;
-}
-
 typedef struct {
   ks_call call;  // first, so that run_slice can find the rest
+  const ks_device *device;
   const ks_schedule *schedule;
-  const ks_team *team;
+  ks_step step;
   ks_weights *weights;
-  int64_t copies;
-  ks_work work;
+  int64_t copies, spacing;
   char *memory;
-  int64_t all_tasks, first_task;  // of the last phase
+  int64_t all_tasks, slice, first_task;  // of the last phase
 } timed_run;
+
+static ks_status make_copies(timed_run *run) {
+  enum { ALIGNMENT = 256 };
+  ks_weights *weights = run->weights;
+  run->spacing = ((int64_t)weights->packed.size + ALIGNMENT - 1) & -ALIGNMENT;
+  run->copies = run->spacing ? ks_rotation_count(run->device, run->spacing) : 0;
+  if (!run->copies || weights->copies.data) return KS_OK;
+  KS_TRY(run->device->calls->allocate(run->device, run->spacing * run->copies, &weights->copies));
+  for (int64_t i = 0; i < run->copies; i++)
+    KS_TRY(ks_copy(run->device, weights->copies.data + i * run->spacing, ks_guarded_address(&weights->packed),
+                   weights->packed.size));
+  return KS_OK;
+}
 
 static const char *run_slice(const ks_call *call, int phase, int64_t begin, int64_t end, char *local) {
   const timed_run *run = (const timed_run *)call;
-  const int64_t skipped = phase == run->work.phases - 1 ? run->first_task : 0;
+  const int64_t skipped = phase == run->step.work.phases - 1 ? run->first_task : 0;
   return run->schedule->run(call, phase, begin + skipped, end + skipped, local);
 }
 
-static void run_once(void *data) {
+static ks_status run_once(void *data, void *stream) {
   timed_run *run = data;
-  const int64_t turn = run->weights->turn++, tasks = run->work.tasks[run->work.phases - 1];
-  if (run->copies)
-    run->call.packed = run->weights->copies.data + turn % run->copies * (int64_t)run->weights->packed.size;
-  if (tasks) run->first_task = turn / MAX(run->copies, 1) % (run->all_tasks / tasks) * tasks;
-  ks_team_run(run->team, &(ks_schedule){.run = run_slice}, &run->call, &run->work, run->memory);
+  const int64_t turn = run->weights->turn++;
+  if (run->copies) run->call.packed = run->weights->copies.data + turn % run->copies * run->spacing;
+  if (run->slice) run->first_task = turn / MAX(run->copies, 1) % (run->all_tasks / run->slice) * run->slice;
+  return run->device->calls->run(run->device, &run->step, &run->call, run->memory, stream) ? KS_REJECTED : KS_OK;
+}
+
+// A GPU's schedule has no tasks, and so is never sliced.
+static ks_status time_share(timed_run *run, double share, double *seconds) {
+  int64_t *tasks = &run->step.work.tasks[MAX(run->step.work.phases - 1, 0)];
+  const int64_t threads = run->device->team.threads;
+  const int64_t slice = threads * MAX(2, (int64_t)ceil(share * (double)*tasks / (double)threads));
+  if (2 * slice > *tasks) return ks_time_calls(run->device, run_once, run, seconds);
+
+  static const ks_schedule sliced = {.run = run_slice};
+  double before, with_slice;
+  run->step.schedule = &sliced;
+  run->all_tasks = *tasks;
+  *tasks = 0;
+  KS_TRY(ks_time_calls(run->device, run_once, run, &before));
+  *tasks = run->slice = slice;
+  KS_TRY(ks_time_calls(run->device, run_once, run, &with_slice));
+  // A stray slow `before` must not make the slice look free.
+  *seconds = before + fmax(with_slice - before, with_slice / 2) * (double)run->all_tasks / (double)slice;
+  return KS_OK;
 }
 
 ks_status ks_time_choice(const ks_stage *stage, ks_slot *slot, const ks_choice *choice, double share, double *seconds) {
-  KS_TRY(make_copies(slot->weights));
-  timed_run run = {.call = slot->call, .schedule = choice->schedule, .team = &stage->team, .weights = slot->weights};
-  run.copies = slot->weights->copies.data ? ks_rotation_count((int64_t)slot->weights->packed.size) : 0;
+  const ks_device *device = &stage->device;
+  timed_run run = {.call = slot->call, .device = device, .schedule = choice->schedule, .weights = slot->weights};
+  KS_TRY(make_copies(&run));
   run.call.knob = choice->knob;
-  run.work = choice->schedule->plan(&run.call);
-  const ks_block scratch = ks_scratch_take(ks_whole_lines(run.work.scratch) + ks_team_memory(run.team, &run.work));
-  if (!scratch.data) return KS_NO_MEMORY;
+  run.step = (ks_step){.schedule = choice->schedule, .work = choice->schedule->plan(&run.call)};
+  const int64_t shared = ks_whole_lines(run.step.work.scratch);
+  ks_block scratch;
+  KS_TRY(device->calls->take_scratch(device, shared + device->calls->working_memory(device, &run.step.work), NULL,
+                                     &scratch));
   run.call.scratch = scratch.data;
-  run.memory = scratch.data + ks_whole_lines(run.work.scratch);
-
-  int64_t *tasks = &run.work.tasks[run.work.phases - 1];
-  const int64_t threads = stage->team.threads;
-  const int64_t slice = threads * MAX(2, (int64_t)ceil(share * (double)*tasks / (double)threads));
-  run.all_tasks = *tasks;
-  if (2 * slice > run.all_tasks) {
-    *seconds = ks_seconds_each(run_once, &run);
-  } else {
-    *tasks = 0;
-    const double before = ks_seconds_each(run_once, &run);
-    *tasks = slice;
-    const double with_slice = ks_seconds_each(run_once, &run);
-    // A stray slow `before` must not make the slice look free.
-    *seconds = before + fmax(with_slice - before, with_slice / 2) * (double)run.all_tasks / (double)slice;
-  }
-  ks_scratch_return(scratch);
-  return KS_OK;
+  run.memory = scratch.data + shared;
+  const ks_status status = time_share(&run, share, seconds);
+  device->calls->return_scratch(device, scratch, NULL);
+  return status;
 }

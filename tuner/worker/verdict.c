@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "element.h"
 #include "runtime/tensors.h"
@@ -65,9 +66,10 @@ static bool is_near(DLDataType type, const char *at, double wanted, double slack
 static bool gaps_are_intact(const ks_sample_tensor *argument) {
   const ks_guarded *memory = &argument->memory;
   bool intact = ks_is_poison(memory->mapping, memory->data - memory->mapping);
-  for (int64_t row = 0; row + 1 < argument->rows; row++)
-    intact &= ks_is_poison(memory->data + row * argument->row_step + argument->row_bytes,
-                           argument->row_step - argument->row_bytes);
+  for (int64_t row = 0; row < argument->rows; row++) {
+    const int64_t gap = row * argument->row_step + argument->row_bytes;
+    intact &= ks_is_poison(memory->data + gap, MIN((row + 1) * argument->row_step, (int64_t)memory->size) - gap);
+  }
   return intact;
 }
 

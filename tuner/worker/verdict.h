@@ -6,6 +6,8 @@
 
 // A candidate that is wrong, as opposed to a failure that ends the run.
 #define KS_REJECTED KS_MISS
+// A sample that a selective candidate does not accept.
+#define KS_DECLINED ((ks_status)(KS_FAILED + 1))
 
 typedef void ks_reference(const ks_call *call, ks_oracle *oracle);
 

@@ -17,6 +17,7 @@
 // Each request gets two: when its data is ready, and when its candidates have run.
 typedef struct {
   ks_status status;
+  bool is_last;  // a fault on a GPU spoils the process for good
   char message[KS_MESSAGE_SIZE];
   ks_timings timings;
 } reply;
@@ -58,6 +59,18 @@ static ks_status time_rounds(ks_stage *stage, const ks_request *request, const k
   return KS_OK;
 }
 
+static ks_status try_candidates(ks_stage *stage, const ks_request *request, const ks_choice *choices,
+                                ks_timings *timings) {
+  ks_slot *slot = &stage->slots[request->slot];
+  for (const ks_choice *choice = choices; choice < choices + request->count; choice++) {
+    slot->call.knob = choice->knob;
+    if (choice->schedule->accepts && !choice->schedule->accepts(&slot->call))
+      return ks_fail(KS_DECLINED, "it does not accept compact tensors of this size");
+    if (stage->device.calls->load(&stage->device, choice->schedule)) return KS_REJECTED;
+  }
+  return request->rounds ? time_rounds(stage, request, choices, timings) : ks_stage_check(stage, slot, choices);
+}
+
 static void answer(int socket, ks_status status, reply *message) {
   message->status = status;
   snprintf(message->message, sizeof message->message, "%s", ks_error());
@@ -70,16 +83,15 @@ static _Noreturn void serve(const ks_worker *worker, int socket) {
   static ks_stage stage;
   static ks_request request;
   static reply message;
-  stage = (ks_stage){.fills = worker->fills, .team = {.threads = worker->threads}};
+  stage = (ks_stage){.fills = worker->fills, .device = worker->device};
   while (recv(socket, &request, sizeof request, 0) == sizeof request) {
     ks_choice choices[KS_MOST_CANDIDATES];
     const ks_status status = prepare(worker, &stage, &request, choices);
     answer(socket, status, &message);
     if (status) break;
-    answer(socket,
-           request.rounds ? time_rounds(&stage, &request, choices, &message.timings)
-                          : ks_stage_check(&stage, &stage.slots[request.slot], choices),
-           &message);
+    const ks_status outcome = try_candidates(&stage, &request, choices, &message.timings);
+    message.is_last = outcome && ks_is_broken(&stage.device);
+    answer(socket, message.is_last ? KS_REJECTED : outcome, &message);
   }
   _exit(0);
 }
@@ -114,8 +126,10 @@ void ks_worker_stop(ks_worker *worker) {
 
 static ks_status receive(ks_worker *worker, double seconds, reply *message) {
   const bool in_time = ks_wait_readable(&worker->socket, 1, seconds) == 0;
-  if (in_time && recv(worker->socket, message, sizeof *message, 0) == sizeof *message)
+  if (in_time && recv(worker->socket, message, sizeof *message, 0) == sizeof *message) {
+    if (message->is_last) stop(worker);
     return message->status ? ks_fail(message->status, "%s", message->message) : KS_OK;
+  }
   const int ending = stop(worker);
   KS_TRY(ks_check_interrupt());
   if (!in_time) return ks_fail(KS_REJECTED, "it hung: no result after %.0f s", seconds);
@@ -132,7 +146,8 @@ ks_status ks_worker_ask(ks_worker *worker, const ks_request *request, ks_timings
   if (prepared) ks_worker_stop(worker);
   if (prepared == KS_REJECTED) return ks_fail(KS_FAILED, "the packer or the reference failed: %s", ks_error());
   KS_TRY(prepared);
-  KS_TRY(receive(worker, 5 + slowest_run * (1 + request->rounds * request->count), &message));
+  const double patience = worker->ceiling_seconds > 0 ? fmin(slowest_run, 1e4 * worker->ceiling_seconds) : slowest_run;
+  KS_TRY(receive(worker, 5 + patience * (1 + request->rounds * request->count), &message));
   if (timings) *timings = message.timings;
   return KS_OK;
 }

@@ -34,11 +34,12 @@ typedef struct {
 typedef struct {
   ks_text module, reference;  // shared objects
   const json *fills;
-  int threads;
+  ks_device device;
+  double ceiling_seconds;  // of the bucket at hand, if it is known: it shortens the wait for a hang
   pid_t process;
   int socket;
 } ks_worker;
 
-// KS_REJECTED when a candidate is wrong, crashes or hangs. `timings` may be NULL for a check.
+// KS_REJECTED when a candidate is wrong, crashes or hangs, or else KS_DECLINED. `timings` may be NULL for a check.
 ks_status ks_worker_ask(ks_worker *worker, const ks_request *request, ks_timings *timings);
 void ks_worker_stop(ks_worker *worker);

@@ -25,6 +25,8 @@ function api.operators() return tables.map(api.operator_names(), api.operator) e
 
 api.target_names = targets.names
 
+api.absent_gpu = targets.absent_gpu
+
 function api.targets(machine) return tables.map(targets.available(machine), function(target) return target.name end) end
 
 function api.model(config, quantize, ranks, device)
@@ -76,6 +78,7 @@ function api.bucket(at)
     at = at,
     top = sample(sizes_at(at)),
     awkward = tables.map(buckets.awkward(job.problem, at), sample),
+    aligned = tables.map(buckets.aligned(job.problem, at), sample),
     starts = starts,
     unit = job.kernels.unit or "f32",
   }
@@ -109,14 +112,19 @@ function api.untuned(entries)
 end
 
 -- What a record's module holds, in the order in which it tries them: the winners, and the default in each of the
--- operator's usual buckets that has none.
+-- operator's usual buckets that has none. A selective variant is followed by its bucket's general one.
 function api.choices(entries)
   local by_bucket, choices = winners(entries), {}
   for _, at in ipairs(buckets.covering(job.problem, true)) do
     by_bucket[at] = by_bucket[at] or {at = at, variant = api.bucket(at).starts[1]}
   end
   for _, choice in pairs(by_bucket) do choices[#choices + 1] = choice end
-  return buckets.sort(job.problem, choices)
+  local in_order = {}
+  for _, choice in ipairs(buckets.sort(job.problem, choices)) do
+    local fallback = variants.fallback(job.kernels, choice.variant, sizes_at(choice.at))
+    in_order = tables.concat(in_order, {choice, fallback and {at = choice.at, variant = fallback, is_fallback = true}})
+  end
+  return in_order
 end
 
 -- The least module that lets a worker try candidates in these buckets.

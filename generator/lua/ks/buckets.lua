@@ -49,6 +49,16 @@ function buckets.awkward(problem, at)
   return {ragged, any_open and extreme or nil}
 end
 
+-- For a kernel that declines those: the ragged size again, and the next that is a multiple of 16.
+function buckets.aligned(problem, at)
+  local ragged, rounded, any_open = buckets.awkward(problem, at)[1], {}, false
+  for _, size in ipairs(problem.sizes) do
+    rounded[size.name] = size.fixed or (ragged[size.name] + 15) // 16 * 16
+    any_open = any_open or not size.fixed
+  end
+  return {ragged, any_open and rounded or nil}
+end
+
 -- Sorts {at = ...} entries into the order in which a module tries them.
 function buckets.sort(problem, entries)
   table.sort(entries, function(a, b)

@@ -6,15 +6,28 @@ local variants = require "ks.variants"
 
 local units = {}
 
-local function unit(job, template, values, plain)
-  local problem, size = job.problem, {}
-  for _, each in ipairs(problem.sizes) do size[each.name] = each.fixed or ("call->size[SIZE_%s]"):format(each.name:upper()) end
-  values = tables.merge({problem = problem, p = problem.p, target = job.target, size = size}, values)
-  return {source = expand(template, values, not plain), flags = job.target.flags}
+-- A kernel on a GPU has the call by value, and all other code has a pointer to it.
+local function source(job, template, values, plain)
+  local problem, size, call = job.problem, {}, template:match("%.cu$") and "call." or "call->"
+  for _, each in ipairs(problem.sizes) do size[each.name] = each.fixed or ("%ssize[SIZE_%s]"):format(call, each.name:upper()) end
+  return expand(template, tables.merge({problem = problem, p = problem.p, target = job.target, size = size}, values), not plain)
 end
 
-local function kernel(job, template, symbol, knobs, values, plain)
-  local made = unit(job, "ks/kernel.c", tables.merge(job.kernels.values or {}, values, {template = template, symbol = symbol, knobs = knobs or {}}), plain)
+local function unit(job, template, values, plain)
+  return {source = source(job, template, values, plain), flags = job.target.flags}
+end
+
+local function cuda_unit(job, values, plain)
+  local text, kernels = source(job, "ks/kernels.cu", values, plain), {}
+  for name in text:gmatch("\n *KERNEL%b()%s*([%w_]+)") do kernels[#kernels + 1] = name end
+  local made = unit(job, "ks/launcher.c", tables.merge(values, {kernels = kernels}), plain)
+  made.cuda = {source = text, flags = job.target.nvrtc_flags, newest = job.target.newest_nvrtc}
+  return made
+end
+
+local function kernel(job, schedule, symbol, values, plain)
+  values = tables.merge(job.kernels.values or {}, values, {schedule = schedule, symbol = symbol})
+  local made = job.target.device == "cuda" and cuda_unit(job, values, plain) or unit(job, "ks/kernel.c", values, plain)
   made.symbol = symbol
   return made
 end
@@ -26,10 +39,10 @@ function units.symbol(schedule, values, compiler)
 end
 
 function units.variant(job, schedule, values, compiler, plain)
-  local compiled = {schedule = schedule}
+  local compiled = {}
   for name in pairs(schedule.parameters or {}) do compiled[name] = values[name] end
   local symbol = units.symbol(schedule, values, compiler)
-  return tables.merge(kernel(job, schedule.template, symbol, schedule.knobs, compiled, plain), {compiler = compiler})
+  return tables.merge(kernel(job, schedule, symbol, compiled, plain), {compiler = compiler})
 end
 
 function units.reference(job)
@@ -38,14 +51,15 @@ end
 
 -- A whole module. A choice is {at, variant, compiler}.
 function units.module(job, choices)
-  local list = {job.kernels.packer and kernel(job, job.kernels.packer, "ks_packer", nil, {schedule = {}})}
+  local packer = job.kernels.packer
+  local list = {packer and kernel(job, type(packer) == "table" and packer or {template = packer}, "ks_packer", {})}
   for _, choice in ipairs(choices) do
     local schedule, values = variants.parse(job.kernels, choice.variant, buckets.sizes(job.problem, choice.at))
     table.insert(list, 1, units.variant(job, schedule, values, choice.compiler))
     choice.symbol, choice.knobs = list[1].symbol, variants.knobs(schedule, values)
     choice.up_to = buckets.limits(job.problem, choice.at, choices)
   end
-  list[#list + 1] = unit(job, "ks/descriptor.c", {choices = choices, packer = job.kernels.packer or false})
+  list[#list + 1] = unit(job, "ks/descriptor.c", {choices = choices, packer = packer or false})
   return list
 end
 

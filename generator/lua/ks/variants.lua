@@ -53,6 +53,13 @@ function variants.starts(schedules, size)
   return texts
 end
 
+-- What serves the calls that a selective variant declines, or nil for one that accepts them all.
+function variants.fallback(schedules, text, size)
+  if not variants.parse(schedules, text, size).is_selective then return nil end
+  local general = tables.map(schedules, function(schedule) return not schedule.is_selective and schedule or nil end)
+  return variants.starts(general, size)[1] or error(("'%s' is selective, and no other schedule starts here"):format(text))
+end
+
 -- A variant as a user alters it.
 function variants.change(schedules, text, changes, size)
   local named = changes:match("^%s*([%w_]+)%f[%s\0]")

@@ -26,6 +26,9 @@ struct __align__(64) TensorMap {
 };
 
 #define DEV __device__ __forceinline__
+// KERNEL(threads) name(CALL call, ...), at the start of a line. A second number is the blocks that must fit on one SM.
+#define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
+#define CALL const __grid_constant__ ks_call
 #define MAP const __grid_constant__ TensorMap
 #define UNROLL _Pragma("unroll")
 

@@ -59,6 +59,10 @@
   X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                          \
   X(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 3)                       \
   X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                       \
+  X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                             \
+  X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                               \
+  X(CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3)                        \
+  X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                         \
   X(CU_MEMORYTYPE_HOST, 0x01)                                     \
   X(CU_MEMORYTYPE_DEVICE, 0x02)                                   \
   X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                   \
@@ -96,6 +100,25 @@ struct launch_config {
   unsigned attribute_count;
 };
 
+struct location {
+  unsigned type;
+  int id;
+};
+struct pool_properties {
+  unsigned type, handle_types;
+  struct location location;
+  void *reserved[9];
+};
+struct allocation_properties {
+  unsigned type, handle_types;
+  struct location location;
+  void *reserved[2];
+};
+struct access {
+  struct location location;
+  unsigned flags;
+};
+
 #ifndef TWIN_ABI_CHECK
 #define CUDA_ENUMERATOR(name, value) name = (value),
 typedef enum { CUDA_RESULTS(CUDA_ENUMERATOR) } CUresult;
@@ -109,6 +132,10 @@ typedef struct stream *CUstream;
 typedef struct event *CUevent;
 typedef struct graph *CUgraph;
 typedef struct replay *CUgraphExec;
+typedef struct pool *CUmemoryPool;
+typedef struct pool_properties CUmemPoolProps;
+typedef struct allocation_properties CUmemAllocationProp;
+typedef struct access CUmemAccessDesc;
 typedef struct uuid CUuuid;
 typedef struct launch_config CUlaunchConfig;
 typedef struct {
@@ -140,6 +167,20 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes);
 CUresult cuMemFree_v2(CUdeviceptr address);
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream);
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream);
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties);
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, unsigned attribute, void *value);
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream);
+CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties, unsigned option);
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wanted,
+                             unsigned long long flags);
+CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes);
+CUresult cuMemCreate(unsigned long long *handle, size_t bytes, const CUmemAllocationProp *properties,
+                     unsigned long long flags);
+CUresult cuMemRelease(unsigned long long handle);
+CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, unsigned long long handle,
+                  unsigned long long flags);
+CUresult cuMemUnmap(CUdeviceptr address, size_t bytes);
+CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access, size_t count);
 CUresult cuMemHostAlloc(void **pointer, size_t bytes, unsigned flags);
 CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *address, void *pointer, unsigned flags);
 CUresult cuMemFreeHost(void *pointer);
@@ -175,6 +216,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph);
 CUresult cuStreamIsCapturing(CUstream stream, unsigned *status);
 CUresult cuThreadExchangeStreamCaptureMode(unsigned *mode);
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *replay, CUgraph graph, unsigned long long flags);
+CUresult cuGraphUpload(CUgraphExec replay, CUstream stream);
 CUresult cuGraphLaunch(CUgraphExec replay, CUstream stream);
 CUresult cuGraphExecDestroy(CUgraphExec replay);
 CUresult cuGraphDestroy(CUgraph graph);

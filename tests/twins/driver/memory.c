@@ -4,7 +4,7 @@
 
 #include "driver.h"
 
-enum { PAGE = 4096, ALIGNMENT = 256 };
+enum { PAGE = 4096, ALIGNMENT = 256, GRANULE = 64 << 10 };
 
 struct allocation {
   struct object object;
@@ -22,7 +22,10 @@ static char *pointer_to(CUdeviceptr address) { return (char *)(uintptr_t)address
 
 static void unmap(void *object) {
   const struct allocation *allocation = object;
-  munmap(allocation->mapping, allocation->guard + PAGE - allocation->mapping);
+  if (allocation->mapping)
+    munmap(allocation->mapping, allocation->guard + PAGE - allocation->mapping);
+  else  // the addresses stay reserved
+    mprotect(allocation->start, allocation->bytes, PROT_NONE);
   if (!allocation->on_host) bytes_in_use -= allocation->bytes;
 }
 
@@ -200,6 +203,30 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
   return fill(address, POISON, 1, allocation->bytes, stream);
 }
 
+static struct pool { char unused; } only_pool;
+
+static bool is_the_gpu(struct location location) {
+  return location.type == CU_MEM_LOCATION_TYPE_DEVICE && !location.id;
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
+  ENTER(NEED_INIT);
+  REQUIRE(pool && properties && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED && is_the_gpu(properties->location));
+  TRY(forbid_during_capture());
+  *pool = &only_pool;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, unsigned attribute, void *value) {
+  REQUIRE(pool == &only_pool && attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD && value);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream) {
+  REQUIRE(pool == &only_pool);
+  return cuMemAllocAsync(address, bytes, stream);
+}
+
 CUresult cuMemHostAlloc(void **pointer, size_t bytes, unsigned flags) {
   ENTER(NEED_CONTEXT);
   REQUIRE(pointer && flags < 8);
@@ -237,4 +264,68 @@ CUresult cuPointerGetAttribute(void *value, unsigned attribute, CUdeviceptr addr
     default:
       return CUDA_ERROR_INVALID_VALUE;
   }
+}
+
+// ---- Virtual memory. A handle is only its size: the memory comes when it is mapped.
+
+static bool is_plain(const CUmemAllocationProp *properties) {
+  return properties && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED && is_the_gpu(properties->location);
+}
+
+CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties, unsigned option) {
+  ENTER(NEED_INIT);
+  REQUIRE(bytes && is_plain(properties) && option <= 1);
+  *bytes = GRANULE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wanted,
+                             unsigned long long flags) {
+  ENTER(NEED_INIT);
+  REQUIRE(address && bytes && bytes % GRANULE == 0 && !alignment && !wanted && !flags);
+  void *reserved = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  *address = (uintptr_t)reserved;
+  return reserved == MAP_FAILED ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes) {
+  ENTER(NEED_INIT);
+  REQUIRE(!munmap(pointer_to(address), bytes));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemCreate(unsigned long long *handle, size_t bytes, const CUmemAllocationProp *properties,
+                     unsigned long long flags) {
+  ENTER(NEED_INIT);
+  REQUIRE(handle && bytes && bytes % GRANULE == 0 && is_plain(properties) && !flags);
+  *handle = bytes;
+  return bytes > gpu.memory - bytes_in_use ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+}
+
+CUresult cuMemRelease(unsigned long long handle) { return handle ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; }
+
+CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, unsigned long long handle,
+                  unsigned long long flags) {
+  ENTER(NEED_INIT);
+  REQUIRE(bytes == handle && !offset && !flags && !holding(address, 1));
+  struct allocation *allocation = create(ALLOCATION, sizeof *allocation, unmap);
+  char *start = pointer_to(address);
+  *allocation =
+      (struct allocation){.object = allocation->object, .start = start, .guard = start + bytes, .bytes = bytes};
+  bytes_in_use += bytes;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access, size_t count) {
+  ENTER(NEED_INIT);
+  REQUIRE(count == 1 && is_the_gpu(access->location) && access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+  REQUIRE(holding(address, bytes) && !mprotect(pointer_to(address), bytes, PROT_READ | PROT_WRITE));
+  memset(pointer_to(address), POISON, bytes);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
+  ENTER(NEED_INIT);
+  REQUIRE(holding(address, bytes) && holding(address, bytes)->bytes == bytes);
+  return release(address, false);
 }

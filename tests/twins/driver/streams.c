@@ -307,6 +307,12 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *replay, CUgraph graph, unsigne
   return CUDA_SUCCESS;
 }
 
+CUresult cuGraphUpload(CUgraphExec replay, CUstream stream) {
+  ENTER(NEED_CONTEXT);
+  REQUIRE(!check_handle(REPLAY, replay));
+  return forbid_capturing(stream);
+}
+
 CUresult cuGraphLaunch(CUgraphExec replay, CUstream stream) {
   ENTER(NEED_CONTEXT);
   REQUIRE(!check_handle(REPLAY, replay));

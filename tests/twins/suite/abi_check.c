@@ -22,6 +22,9 @@ SAME_PLACE(launch_config, dynamic_shared, CUlaunchConfig, sharedMemBytes);
 SAME_PLACE(launch_config, stream, CUlaunchConfig, hStream);
 SAME_PLACE(launch_config, attributes, CUlaunchConfig, attrs);
 SAME_PLACE(launch_config, attribute_count, CUlaunchConfig, numAttrs);
+SAME_PLACE(pool_properties, location, CUmemPoolProps, location);
+SAME_PLACE(allocation_properties, location, CUmemAllocationProp, location);
+SAME_PLACE(access, flags, CUmemAccessDesc, flags);
 
 _Static_assert(sizeof(CUtensorMap) == 128, "CUtensorMap");
 SAME_VALUE(CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 6)
