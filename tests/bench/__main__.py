@@ -47,7 +47,7 @@ def options() -> argparse.ArgumentParser:
     add("--device", choices=modules(devices), default="cpu")
     add("--target", choices=["avx2"], help="hold kernsmith and the peers to this instruction set")
     add("--threads", type=positive, default=len(os.sched_getaffinity(0)))
-    add("--rounds", type=positive, default=5, help="turns that each library gets on a case (default: 5)")
+    add("--rounds", type=positive, default=3, help="turns that each library gets on a case (default: 3)")
     add("--no-tune", dest="tune", action="store_false", help="run what is cached, or the default variants")
     add("--json", action="store_true", help="print JSON, and the table on standard error")
     return parser

@@ -13,7 +13,7 @@ from unittest.mock import patch
 from bench.terms import Case, Workload
 from bench.worker import Entry, Setup, serve
 
-SLOW_SECONDS, SLOW_FACTOR = 0.05, 2  # a peer this slow, and this far behind another, keeps its first figure
+SLOW_SECONDS, SLOW_FACTOR = 0.05, 1.3  # a peer this slow, and this far behind another, keeps its first figure
 
 
 def command(*arguments: str) -> str:

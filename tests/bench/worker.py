@@ -1,13 +1,13 @@
 """A library's side of the race, in a process of its own."""
 
 import ctypes
+import gc
 import importlib
 import itertools
 import math
 import os
 import signal
 import statistics
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
@@ -21,7 +21,7 @@ from bench.terms import Case, Form, Job, Lacks, Layers, Step, Timer, Workload
 
 STEP_BYTES, STEP_FLOPS = 32e6, 5e8  # about a millisecond, which hides the cost of entering a peer's graph
 MAX_COPIES, MAX_DEPTH, MAX_STEPS = 2048, 128, 64  # graph compilers are slow to take more
-WAKE_SECONDS, TURN_SECONDS, TRIAL_SECONDS = 0.01, 0.04, 0.2
+WAKE_SECONDS, TURN_SECONDS, TRIAL_SECONDS = 0.01, 0.04, 0.06
 PR_SET_PDEATHSIG = 1
 
 
@@ -71,25 +71,27 @@ class Rotation:
 
     def __init__(self, job: Job, form: Form) -> None:
         self.steps: list[Step] = []
+        self.timers: list[Timer] = []
+        self.order = itertools.cycle(self.timers)  # first drawn from once the list is whole
+        self.unbuilt = self.build(job, form)
+
+    def build(self, job: Job, form: Form) -> Iterator[float]:
+        """Makes and warms one more step each time, so that a form which loses its trial costs little."""
         for layers in copies(job):
-            self.steps.append(form(job, layers))
             self.depth = len(layers)
-        self.timers = [job.device.timer(step.run) for step in self.steps]
-        self.cold = iter(self.timers)
-        self.order = itertools.cycle(self.timers)
+            self.steps.append(form(job, layers))
+            self.timers.append(job.device.timer(self.steps[-1].run))
+            yield self.timers[-1]()
 
     def trial(self) -> float:
         """A first figure, from as many steps as can be warmed quickly."""
-        warm = []
-        began = time.perf_counter()
-        while time.perf_counter() - began < TRIAL_SECONDS and (timer := next(self.cold, None)):
-            timer()
-            warm.append(timer)
-        return self.measure(itertools.cycle(warm))
+        for spent in itertools.accumulate(self.unbuilt):
+            if spent > TRIAL_SECONDS:
+                break
+        return self.measure(itertools.cycle(self.timers))
 
     def turn(self) -> float:
-        for timer in self.cold:
-            timer()
+        list(self.unbuilt)
         return self.measure(self.order)
 
     def measure(self, timers: Iterator[Timer]) -> float:
@@ -104,11 +106,12 @@ class Rotation:
 
 
 def enter(job: Job, name: str, form: Form) -> tuple[Entry, Rotation | None]:
+    rotation = Rotation(job, form)
     try:
-        rotation = Rotation(job, form)
+        seconds = rotation.trial()
     except Lacks as reason:
         return Entry("lacks", str(reason)), None
-    seconds, first, expected = rotation.trial(), rotation.steps[0], job.work.expected
+    first, expected = rotation.steps[0], job.work.expected
     result = to_f32(first.result()).reshape(expected.shape)
     error = float(np.abs(result - expected).max() / np.sqrt(np.square(expected).mean()))
     if not error <= job.work.tolerance:
@@ -140,6 +143,7 @@ def serve(parent: Connection, library: str, setup: Setup) -> None:
             parent.send(rotation and rotation.turn())
             continue
         rotation = None
+        gc.collect()  # a rotation and its builder refer to each other
         case, work = request
         work = replace(work, inputs={name: aligned(tensor) for name, tensor in work.inputs.items()})
         job = Job(case, work, device, setup.threads, setup.target, setup.tune)
