@@ -63,6 +63,7 @@ class Race:
     def __init__(self, setup: Setup, rounds: int) -> None:
         self.setup, self.rounds = setup, rounds
         self.entrants: dict[str, Entrant] = {}
+        self.probes: list[dict[str, float]] = []
 
     def close(self) -> None:
         for entrant in self.entrants.values():
@@ -91,7 +92,7 @@ class Race:
         for library in racing:
             entries[library].times.clear()
 
-        probes = []
+        first_probe = len(self.probes)
         for round_ in range(self.rounds):
             for library in list(racing):
                 answer = self.ask(library, None)
@@ -100,9 +101,10 @@ class Race:
                     racing.remove(library)
                 else:
                     entries[library].times.append(answer)
-            if round_ in (0, self.rounds - 2):
-                probes.append(self.probe())
+            if round_ % 3 == 0:
+                self.probes.append(self.probe())
 
+        probes = self.probes[max(0, first_probe - 1) :]
         ceilings = {name: max(probe[name] for probe in probes) for name in probes[0]}
         floor = max(work.streamed_bytes / ceilings["bytes"], work.flops / ceilings[work.peak])
         return Result(case, work.problem, entries.pop("kernsmith"), entries, ceilings, floor)

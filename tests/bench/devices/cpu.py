@@ -15,6 +15,8 @@ from bench.arrays import Array, from_torch, to_torch
 from bench.terms import Case, Forms, Timer
 
 NAME = "cpu"
+# Huge pages for every library's packed weights, and freed memory kept, since faulting it in again is most of a setup.
+MALLOC = f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={1 << 30}"
 AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
@@ -37,8 +39,7 @@ def forms(case: Case, peer: str) -> Forms:
 
 
 def environment(library: str, threads: int, target: str | None) -> dict[str, str]:
-    # NumPy asks for huge pages by itself; this gives them to every library's packed weights too.
-    variables = {"OMP_NUM_THREADS": str(threads), "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+    variables = {"OMP_NUM_THREADS": str(threads), "GLIBC_TUNABLES": MALLOC}
     if library == "onednn":  # it brings a newer C++ library, which must be found before NumPy loads the system's
         variables["LD_LIBRARY_PATH"] = f"{os.environ['KERNSMITH_PEERS']}/onednn/lib"
     return variables | (AVX2 if target else {})
