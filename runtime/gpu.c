@@ -2,40 +2,35 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "cubins.h"
 #include "queue.h"
 
-enum { STATIC_SHARED_BYTES = 1, DYNAMIC_SHARED_LIMIT = 8 };
+typedef struct ks_code {
+  struct ks_code *next;
+  const ks_schedule *schedule;
+  void *const *kernels;
+} ks_code;
 
-static const ks_code *code_of(const ks_device *device, const ks_schedule *schedule) {
-  const ks_code *code = device->code;
-  while (code && code->schedule != schedule) code = code->next;
-  return code;
+static void *const *kernels_of(const ks_device *device, const ks_schedule *schedule) {
+  for (const ks_code *code = device->code; code; code = code->next)
+    if (code->schedule == schedule) return code->kernels;
+  return NULL;
 }
 
-// Every kernel is allowed all of the shared memory now, so that a run changes nothing.
 static ks_status load(ks_device *device, const ks_schedule *schedule) {
-  if (code_of(device, schedule)) return KS_OK;
+  if (kernels_of(device, schedule)) return KS_OK;
   KS_VISIT(device);
-  void *module;
-  KS_TRY(KS_CU(cuModuleLoadData, &module, schedule->cubin));
+  void *const *kernels;
+  KS_TRY(ks_load_cubin(visit.gpu, schedule, &kernels));
   ks_code *code = malloc(sizeof *code);
-  if (!code) return ks_driver.cuModuleUnload(module), ks_fail(KS_NO_MEMORY, "out of memory");
-  *code = (ks_code){.next = device->code, .schedule = schedule, .module = module};
+  if (!code) return ks_fail(KS_NO_MEMORY, "out of memory");
+  *code = (ks_code){device->code, schedule, kernels};
   device->code = code;
-  for (int i = 0, fixed; i < KS_MAX_KERNELS && schedule->kernels[i]; i++) {
-    KS_TRY(KS_CU(cuModuleGetFunction, &code->kernels[i], module, schedule->kernels[i]));
-    KS_TRY(KS_CU(cuFuncGetAttribute, &fixed, STATIC_SHARED_BYTES, code->kernels[i]));
-    KS_TRY(KS_CU(cuFuncSetAttribute, code->kernels[i], DYNAMIC_SHARED_LIMIT, visit.gpu->shared_bytes - fixed));
-  }
   return KS_OK;
 }
 
 static void unload(ks_device *device) {
-  for (ks_code *code; (code = device->code); free(code)) {
-    AUTO_VISIT visit = {0};
-    if (!ks_gpu_enter(device, &visit)) ks_driver.cuModuleUnload(code->module);
-    device->code = code->next;
-  }
+  for (ks_code *code; (code = device->code); free(code)) device->code = code->next;
 }
 
 static ks_status allocated(ks_status status, int64_t size, ks_block *block) {
@@ -75,7 +70,7 @@ static ks_status run(const ks_device *device, const ks_step *step, const ks_call
   KS_VISIT(device);
   if (step->work.zeroed) KS_TRY(KS_CU(cuMemsetD8Async, call->scratch, 0, step->work.zeroed, stream));
   const bool may_overlap = !step->follows_packer && !step->work.zeroed;
-  return ks_enqueue(visit.gpu, code_of(device, step->schedule), call, stream, may_overlap);
+  return ks_enqueue(visit.gpu, step->schedule, kernels_of(device, step->schedule), call, stream, may_overlap);
 }
 
 // The packer's error flag lies after the weights.

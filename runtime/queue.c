@@ -7,7 +7,7 @@ enum { COOPERATIVE = 2, CLUSTER = 4, PROGRAMMATIC_SERIALIZATION = 6, L2_PROMOTIO
 typedef struct {
   ks_queue calls;  // first, so that the rest can be found from it
   const ks_gpu *gpu;
-  const ks_code *code;
+  void *const *kernels;
   void *stream;
   bool may_overlap;
   ks_status status;
@@ -31,7 +31,7 @@ static void start(ks_queue *calls, const ks_launch *launch, const void *const *a
   if (launch->overlaps && q->may_overlap && q->gpu->overlaps_kernels)
     attributes[config.attribute_count++] = (cu_launch_attribute){PROGRAMMATIC_SERIALIZATION, {1}};
   q->may_overlap = true;
-  if (!q->status) q->status = KS_CU(cuLaunchKernelEx, &config, q->code->kernels[launch->kernel], arguments, NULL);
+  if (!q->status) q->status = KS_CU(cuLaunchKernelEx, &config, q->kernels[launch->kernel], arguments, NULL);
 }
 
 static void encode(ks_queue *calls, ks_tensor_map *map, const ks_tiling *tiling) {
@@ -49,8 +49,9 @@ static void encode(ks_queue *calls, ks_tensor_map *map, const ks_tiling *tiling)
                     tiling->box, steps, 0, swizzle, L2_PROMOTION_256, 0);
 }
 
-ks_status ks_enqueue(const ks_gpu *gpu, const ks_code *code, const ks_call *call, void *stream, bool may_overlap) {
-  queue q = {{start, encode}, gpu, code, stream, may_overlap, KS_OK};
-  code->schedule->launch(call, &q.calls);
+ks_status ks_enqueue(const ks_gpu *gpu, const ks_schedule *schedule, void *const *kernels, const ks_call *call,
+                     void *stream, bool may_overlap) {
+  queue q = {{start, encode}, gpu, kernels, stream, may_overlap, KS_OK};
+  schedule->launch(call, &q.calls);
   return q.status;
 }

@@ -3,12 +3,6 @@
 
 #include "driver.h"
 
-// A schedule's cubin, loaded.
-typedef struct ks_code {
-  struct ks_code *next;
-  const ks_schedule *schedule;
-  void *module, *kernels[KS_MAX_KERNELS];
-} ks_code;
-
 // During a visit to the GPU. With `may_overlap` false, the first kernel waits for all that came before it.
-ks_status ks_enqueue(const ks_gpu *gpu, const ks_code *code, const ks_call *call, void *stream, bool may_overlap);
+ks_status ks_enqueue(const ks_gpu *gpu, const ks_schedule *schedule, void *const *kernels, const ks_call *call,
+                     void *stream, bool may_overlap);

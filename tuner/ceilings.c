@@ -60,8 +60,10 @@ ks_status ks_probe_open(ks_probe *probe, ks_session *session) {
   KS_TRY(ks_session_workshop(session, &workshop));
   KS_TRY(ks_host_call(session->host, &units, "probe_units", "js", session->machine, session->context->target));
   KS_TRY(ks_link(workshop, units, NULL, &probe->library));
-  KS_TRY(ks_load_symbol(probe->library.text, "ks_read_1", &probe->handle, &symbol));
   probe->device = &session->context->device;
+  const bool is_gpu = ks_is_gpu(probe->device);
+  KS_TRY(ks_load_symbol(probe->library.text, is_gpu ? "ks_probe" : "ks_read_1", &probe->handle, &symbol));
+  if (is_gpu) return ks_measure_gpu(probe->device, probe->handle, &probe->rates);
   probe->memory = ks_block_new(2 * ks_uncached_bytes(probe->device));
   if (!probe->memory.data) return KS_NO_MEMORY;
   run_once(
@@ -79,6 +81,8 @@ void ks_probe_close(ks_probe *probe) {
 
 double ks_probe_bandwidth(const ks_probe *probe, double working_set) {
   enum { LEAST = 32 << 10 };
+  if (ks_is_gpu(probe->device))
+    return working_set > (double)probe->device->cache_bytes ? probe->rates.bytes : probe->rates.cached_bytes;
   const double each = fmin(fmax(working_set / probe->device->team.threads, LEAST),
                            (double)probe->memory.size / probe->device->team.threads);
   const int64_t count = (int64_t)each / LEAST * LEAST;
@@ -89,13 +93,21 @@ double ks_probe_bandwidth(const ks_probe *probe, double working_set) {
 }
 
 double ks_probe_peak(const ks_probe *probe, const char *unit) {
+  const ks_gpu_rates *gpu = &probe->rates;  // it widens int4 to bf16
+  if (ks_is_gpu(probe->device))
+    return !strcmp(unit, "f32")    ? gpu->f32
+           : !strcmp(unit, "int8") ? gpu->int8
+           : !strcmp(unit, "fp8")  ? gpu->fp8
+                                   : gpu->bf16;
   return best_rate(probe, ks_format("ks_peak_%s", unit).text, 100000, 1, 12);
 }
 
 json *ks_probe_all(const ks_probe *probe) {
   json *ceilings = json_object_new_object();
   json_set_integer(ceilings, "bytes", (int64_t)ks_probe_bandwidth(probe, INFINITY));
-  for (const char *const *unit = (const char *[]){"f32", "bf16", "int8", "int4", NULL}; *unit; unit++)
+  for (const char *const *unit =
+           (const char *[]){"f32", "bf16", "int8", "int4", ks_is_gpu(probe->device) ? "fp8" : NULL, NULL};
+       *unit; unit++)
     json_set_integer(ceilings, *unit, (int64_t)ks_probe_peak(probe, *unit));
   return ceilings;
 }

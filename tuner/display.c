@@ -36,6 +36,12 @@ ks_text ks_duration(double microseconds) {
   return ks_format("%.*f us", microseconds < 10 ? 2 : microseconds < 100, microseconds);
 }
 
+ks_text ks_setting_text(const json *machine) {
+  return ks_format("%s, %s: %s", json_text(machine, "target"),
+                   strcmp(json_text(machine, "device"), "cuda") ? "threads" : "multiprocessors",
+                   json_text(machine, "threads"));
+}
+
 ks_text ks_item_line(const json *item) {
   const char *name = json_text(item, "name");
   return ks_format("%s%s%s", name, *name ? ": " : "", json_text(item, "problem"));

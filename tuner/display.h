@@ -14,6 +14,8 @@ void ks_print_json(json *value);
 ks_text ks_duration(double microseconds);
 // "name: problem", as a workload file has it.
 ks_text ks_item_line(const json *item);
+// "avx2, threads: 8", from {"device", "target", "threads"}.
+ks_text ks_setting_text(const json *machine);
 
 // A bar on a terminal; elsewhere a line whenever `what` changes.
 void ks_progress(double fraction, const char *what, const char *detail);

@@ -51,7 +51,7 @@ KS_API ks_status ks_bind(const ks_kernel *plan, const DLTensor *tensors, int cou
 KS_API ks_status ks_bind_on(const ks_kernel *plan, const DLTensor *tensors, int count, void *stream, ks_kernel **bound);
 // Takes the arguments that are not bound, inputs then outputs. `stream` is a CUDA stream, or NULL on the CPU.
 KS_API ks_status ks_run(const ks_kernel *kernel, const DLTensor *tensors, int count, void *stream);
-// On a GPU, only once its runs have ended and no graph holds one.
+// A CUDA graph that holds a run of a bound kernel must not be launched after this.
 KS_API ks_status ks_release(ks_kernel *kernel);
 
 // The calling thread's last error message.

@@ -15,7 +15,7 @@ typedef long long int64_t;
 #endif
 
 enum {
-  KS_ABI = 2,
+  KS_ABI = 3,
   KS_MAX_SIZES = 8,
   KS_MAX_VIEWS = 16,
   KS_MAX_RANK = 5,
@@ -107,6 +107,7 @@ typedef struct {
   bool (*accepts)(const ks_call *call);  // NULL when any strides and alignment will do
   void (*launch)(const ks_call *call, ks_queue *queue);
   const void *cubin;
+  const char *cubin_name;  // the same only for the same source and flags
   const char *kernels[KS_MAX_KERNELS];
 } ks_schedule;
 

@@ -14,10 +14,11 @@ typedef struct {
 // The tensors of one call, and what keeps them alive.
 typedef struct {
   PyObject *objects[KS_MAX_ARGUMENTS], *capsules[KS_MAX_ARGUMENTS];
+  PyObject *flag_capsule, *queue;
   DLTensor tensors[KS_MAX_ARGUMENTS];
 } Arguments;
 
-static PyObject *error, *export_tensor, *allocate;
+static PyObject *error, *export_tensor, *allocate, *queue_for;
 
 static PyObject *fail(void) { return PyErr_Format(error, "%s", ks_error()); }
 
@@ -26,6 +27,8 @@ static void release_arguments(Arguments *arguments) {
     if (arguments->capsules[i]) Py_DECREF(arguments->capsules[i]);
     if (arguments->objects[i]) Py_DECREF(arguments->objects[i]);
   }
+  Py_XDECREF(arguments->flag_capsule);
+  Py_XDECREF(arguments->queue);
 }
 #define ARGUMENTS(name)                                       \
   __attribute__((cleanup(release_arguments))) Arguments name; \
@@ -64,12 +67,17 @@ static void kernel_free(Kernel *self) {
   Py_DECREF(type);
 }
 
+static PyObject *capsule_of(PyObject *object) {
+  PyObject *exporter = PyObject_GetItem(export_tensor, (PyObject *)Py_TYPE(object));
+  PyObject *capsule = exporter ? PyObject_CallFunctionObjArgs(exporter, object, NULL) : NULL;
+  Py_XDECREF(exporter);
+  return capsule;
+}
+
 // Takes the reference to `object`.
 static bool adopt(const Kernel *self, int index, PyObject *object, Arguments *arguments, int place) {
   if (!(arguments->objects[place] = object)) return false;
-  PyObject *exporter = PyObject_GetItem(export_tensor, (PyObject *)Py_TYPE(object));
-  arguments->capsules[place] = exporter ? PyObject_CallFunctionObjArgs(exporter, object, NULL) : NULL;
-  Py_XDECREF(exporter);
+  arguments->capsules[place] = capsule_of(object);
   bool is_writable;
   const DLTensor *tensor = arguments->capsules[place] ? tensor_in(arguments->capsules[place], &is_writable) : NULL;
   if (!tensor) {
@@ -115,6 +123,7 @@ static int collect(const Kernel *self, bool binding, PyObject *given, PyObject *
     }
     count++;
   }
+  if (unused && !binding && keywords) unused -= PyDict_GetItemString(keywords, "error_flag") != NULL;
   return unused ? wrong_arguments(self, binding, given, keywords) : count;
 }
 
@@ -146,14 +155,45 @@ static PyObject *results(const Kernel *self, const Arguments *arguments) {
   return tuple;
 }
 
+static bool is_on_gpu(const DLTensor *tensor) {
+  return tensor->device.device_type != kDLCPU && tensor->device.device_type != kDLCUDAHost;
+}
+
+// The stream, and the scratch if there is any, as the first tensor's framework would have them.
+static bool find_queue(Arguments *arguments, ks_run_options *options) {
+  arguments->queue = PyObject_CallFunction(queue_for, "On", arguments->objects[0], (Py_ssize_t)options->scratch_size);
+  if (!arguments->queue) return false;
+  options->stream = PyLong_AsVoidPtr(PyTuple_GetItem(arguments->queue, 0));
+  options->scratch = PyLong_AsVoidPtr(PyTuple_GetItem(arguments->queue, 1));
+  return !PyErr_Occurred();
+}
+
+static bool find_error_flag(PyObject *keywords, Arguments *arguments, ks_run_options *options) {
+  PyObject *object = keywords ? PyDict_GetItemString(keywords, "error_flag") : NULL;
+  if (!object || object == Py_None) return true;
+  bool is_writable;
+  const DLTensor *flag =
+      (arguments->flag_capsule = capsule_of(object)) ? tensor_in(arguments->flag_capsule, &is_writable) : NULL;
+  if (!flag || !flag->data || !is_writable || flag->dtype.code != kDLInt || flag->dtype.bits != 32 ||
+      memcmp(&flag->device, &arguments->tensors[0].device, sizeof flag->device) != 0)
+    return PyErr_Clear(), PyErr_Format(error, "error_flag must be an int32 tensor on the kernel's GPU");
+  options->error_flag = (int32_t *)((char *)flag->data + flag->byte_offset);
+  return true;
+}
+
 static PyObject *kernel_call(Kernel *self, PyObject *given, PyObject *keywords) {
   ARGUMENTS(arguments);
   const int count = collect(self, false, given, keywords, &arguments);
   if (count < 0) return NULL;
   for (int i = 0; i < count; i++)
     if (!arguments.objects[i] && !make_output(self, i, &arguments)) return NULL;
+  ks_run_options options = {0};
+  if (is_on_gpu(arguments.tensors)) {
+    if (ks_scratch_size(self->kernel, arguments.tensors, count, &options.scratch_size)) return fail();
+    if (!find_queue(&arguments, &options) || !find_error_flag(keywords, &arguments, &options)) return NULL;
+  }
   PyThreadState *thread = PyEval_SaveThread();
-  const ks_status status = ks_run(self->kernel, arguments.tensors, count, NULL);
+  const ks_status status = ks_run_with(self->kernel, arguments.tensors, count, &options);
   PyEval_RestoreThread(thread);
   return status ? fail() : results(self, &arguments);
 }
@@ -163,8 +203,10 @@ static PyObject *kernel_bind(Kernel *self, PyObject *given, PyObject *keywords) 
   const int count = collect(self, true, given, keywords, &arguments);
   if (count < 0) return NULL;
   ks_kernel *bound;
+  ks_run_options options = {0};
+  if (count && is_on_gpu(arguments.tensors) && !find_queue(&arguments, &options)) return NULL;
   PyThreadState *thread = PyEval_SaveThread();
-  const ks_status status = ks_bind(self->kernel, arguments.tensors, count, &bound);
+  const ks_status status = ks_bind_on(self->kernel, arguments.tensors, count, options.stream, &bound);
   PyEval_RestoreThread(thread);
   return status ? fail() : wrap(Py_TYPE(&self->base), bound);
 }
@@ -192,6 +234,7 @@ PyMODINIT_FUNC PyInit__native(void) {
   PyObject *frameworks = PyImport_ImportModule("kernsmith._frameworks");
   const bool found = frameworks && (error = PyObject_GetAttrString(frameworks, "Error")) &&
                      (export_tensor = PyObject_GetAttrString(frameworks, "EXPORTERS")) &&
+                     (queue_for = PyObject_GetAttrString(frameworks, "queue_for")) &&
                      (allocate = PyObject_GetAttrString(frameworks, "allocate"));
   Py_XDECREF(frameworks);
   PyObject *module = found ? PyModule_Create(&definition) : NULL;

@@ -1,5 +1,5 @@
 -- The smallest operator, and the one to read first: this file declares it, reference.c defines it,
--- cpu.lua lists its schedules for the CPU, and rows.c is the one that it has.
+-- cpu.lua and cuda.lua list its schedules, and rows.c and rows.cu are the ones that it has.
 local declare = require "ks.declare"
 local key, argument = declare.key, declare.argument
 

@@ -89,7 +89,9 @@ def main() -> int:
 
     setup = Setup(arguments.device, arguments.threads, arguments.target, arguments.tune)
     device = setup.device_module()
-    names = choose("operator", arguments.operators, modules(operators))
+    if setup.device != "cpu" and (arguments.random or arguments.model or arguments.target):
+        parser.error("--random, --model and --target are for the CPU")
+    names = choose("operator", arguments.operators, device.OPERATORS)
     cases = [case for name in names for case in all_cases(name, device, arguments)]
     choose("format", arguments.weights, (case.weights for case in cases))
     peers = choose("peer", arguments.peers, (peer for name in names for peer in device.peers(name)))
@@ -104,7 +106,7 @@ def main() -> int:
     with contextlib.closing(Race(setup, arguments.rounds)) as race:
         for case in cases:
             entered = [peer for peer in peers if peer in device.peers(case.operator)]
-            results.append(race.run(case, operators.load(case.operator).workload(case), entered))
+            results.append(race.run(case, device.workload(case), entered))
             print(table.row(results[-1]), file=out, flush=True)
     print("\n" + report.summary(results), file=out)
     if arguments.json:

@@ -39,12 +39,13 @@ class Workload:
     tolerance: float  # on the largest error, in units of the expected values' root mean square
     flops: float
     peak: str  # the ceiling that bounds those flops
+    uncached_bytes: int = 0  # of a case that has no weights, and is too large for the caches
 
     @property
     def streamed_bytes(self) -> int:
         """What one call must move to or from memory."""
         if not self.weights:
-            return 0
+            return self.uncached_bytes
         output_bytes = self.expected.size * (2 if self.output_dtype == "bf16" else 4)
         return sum(tensor.nbytes for tensor in self.weights.values()) + output_bytes
 

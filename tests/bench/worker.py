@@ -61,6 +61,7 @@ def copies(job: Job) -> Iterator[Layers]:
         count = min(MAX_COPIES, math.ceil(caches * job.device.cache_bytes() / work.streamed_bytes))
         depth = min(count, MAX_DEPTH, math.ceil(min(STEP_BYTES / work.streamed_bytes, STEP_FLOPS / work.flops)))
         depth = max(depth, min(MAX_DEPTH, math.ceil(count / MAX_STEPS)))
+    depth = max(depth, job.device.LEAST_DEPTH)
     for first in range(0, count, depth):
         rolls = range(first, first + depth)
         yield [{name: aligned(tensor, roll) for name, tensor in work.weights.items()} for roll in rolls]

@@ -94,6 +94,7 @@ static ks_status bench_item(ks_session *session, const ks_probe *probe, const js
   json_object_array_add(results, result);
   json_share(result, "name", json_member(item, "name"));
   json_share(result, "problem", json_member(item, "problem"));
+  json_set_text(result, "device", session->context->machine.device);
   json_set_integer(result, "threads", session->context->device.team.threads);
   json_object_object_add(result, "buckets", rows);
   JSON_EACH (bucket, buckets) {
@@ -105,7 +106,7 @@ static ks_status bench_item(ks_session *session, const ks_probe *probe, const js
     json_object_object_add(row, "us", ks_microseconds(seconds));
     json_share(row, "flops", json_member(json_member(bucket, "top"), "flops"));
     json_share(row, "bytes", json_member(json_member(bucket, "top"), "bytes"));
-    AUTO_JSON *ceilings = probe->memory.data ? ks_probe_all(probe) : NULL;
+    AUTO_JSON *ceilings = probe->handle ? ks_probe_all(probe) : NULL;
     if (ceilings)
       json_object_object_add(row, "ceiling_us", ks_microseconds(ks_ceiling_seconds(probe, ceilings, bucket)));
   }
@@ -116,8 +117,8 @@ static void print_results(const json *results) {
   AUTO_JSON *table = json_object_new_array();
   KS_ROW(table, "bucket", "time", "GFLOP/s", "GB/s", "of ceiling");
   JSON_EACH (result, results) {
-    KS_ROW(table, ks_format("%s  (%s, threads: %s, %s)", ks_item_line(result).text, json_text(result, "target"),
-                            json_text(result, "threads"), json_text(result, "state"))
+    KS_ROW(table, ks_format("%s  (%s, %s)", ks_item_line(result).text, ks_setting_text(result).text,
+                            json_text(result, "state"))
                       .text);
     JSON_EACH (row, json_member(result, "buckets")) {
       const double us = json_number(row, "us"), ceiling = json_number(row, "ceiling_us");

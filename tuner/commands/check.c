@@ -70,6 +70,17 @@ static ks_status check_word(tally *t, ks_session *session, const char *word) {
   return KS_OK;
 }
 
+static ks_status compile_probe(ks_session *session) {
+  ks_workshop *workshop;
+  AUTO_JSON *units = NULL;
+  ks_text library;
+  KS_TRY(ks_session_workshop(session, &workshop));
+  KS_TRY(ks_host_call(session->host, &units, "probe_units", "js", session->machine, session->context->target));
+  KS_TRY(ks_link(workshop, units, NULL, &library));
+  const char *flaw = json_text(json_item(units, 0), "flaw");
+  return *flaw ? ks_fail(KS_FAILED, "the probe of the ceilings is flawed: %s", flaw) : KS_OK;
+}
+
 ks_status ks_command_check(const ks_arguments *arguments) {
   tally t = {.arguments = arguments};
   for (int setting = 0; setting < ks_setting_count(arguments); setting++) {
@@ -77,7 +88,8 @@ ks_status ks_command_check(const ks_arguments *arguments) {
     AUTO_JSON *operators = NULL;
     KS_TRY(ks_open_setting(arguments, setting, &session));
     if (!*arguments->words)
-      KS_TRY(ks_host_call(session.host, &operators, "operator_names", "s", json_text(session.machine, "device")));
+      KS_TRY(ks_host_call(session.host, &operators, "operators_for", "js", session.machine, session.context->target));
+    if (arguments->runs_nothing) KS_TRY(compile_probe(&session));
     JSON_EACH (name, operators) KS_TRY(check_word(&t, &session, json_string(name)));
     for (const char *const *word = arguments->words; *word; word++) KS_TRY(check_word(&t, &session, *word));
   }

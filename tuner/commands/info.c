@@ -2,7 +2,9 @@
 #include <string.h>
 
 #include "commands.h"
+#include "generator/commands.h"
 #include "generator/compilers.h"
+#include "generator/nvrtc.h"
 #include "runtime/install.h"
 #include "tuner/ceilings.h"
 #include "tuner/display.h"
@@ -14,13 +16,28 @@ static json *split(const char *list, char separator) {
   return entries;
 }
 
+// Its path, or why there is none.
+static ks_status find_nvrtc(const ks_machine *machine, json *info) {
+  AUTO_JSON *commands = json_object_new_array();
+  json *command;
+  KS_TRY(ks_nvrtc_compiler(&command));
+  json_object_array_add(commands, command);
+  json_object_array_add(json_member(command, "words"), json_object_new_string("-"));
+  json_object_array_add(json_member(command, "words"),
+                        json_object_new_string(ks_has_feature(machine, "cuda13") ? "13" : "12"));
+  KS_TRY(ks_run_commands(commands, "/"));
+  const char *printed = json_text(command, "printed");
+  json_set_text(info, "nvrtc", ks_format("%.*s", (int)strcspn(printed, "\n"), printed).text);
+  return KS_OK;
+}
+
 static ks_status gather(ks_session *session, bool with_ceilings, json *info) {
   const ks_context *context = session->context;
   json *targets, *programs = json_object_new_array();
   json_set_text(info, "version", KS_VERSION);
   json_set_text(info, "device", context->machine.device);
   json_set_text(info, "model", context->machine.model);
-  json_set_integer(info, "threads", context->device.team.threads);
+  json_set_integer(info, ks_is_gpu(&context->device) ? "multiprocessors" : "threads", context->device.team.threads);
   KS_TRY(ks_host_call(session->host, &targets, "targets", "j", session->machine));
   json_object_object_add(info, "targets", targets);
   json_object_object_add(info, "features", split(context->machine.features, ' '));
@@ -29,6 +46,7 @@ static ks_status gather(ks_session *session, bool with_ceilings, json *info) {
   JSON_EACH (compiler, compilers)
     json_object_array_add(programs, json_object_get(json_item(json_member(compiler, "words"), 0)));
   json_object_object_add(info, "compilers", programs);
+  if (ks_is_gpu(&context->device)) KS_TRY(find_nvrtc(&context->machine, info));
   json_object_object_add(info, "cache", split(context->cache.text, ':'));
   json_object_object_add(info, "templates", split(ks_source_folders().text, ':'));
   if (!with_ceilings) return KS_OK;

@@ -17,6 +17,7 @@ typedef struct {
   json *items, *results;
   double deadline;
   double total, done;  // in the weights of buckets
+  bool is_gpu;
   ks_probe probe;
 } tuning;
 
@@ -30,14 +31,25 @@ static ks_status find_untuned(const tuning *t, ks_job *job, const json *record, 
   return ks_host_call(job->host, buckets, "untuned", "j", t->arguments->again ? NULL : json_member(record, "buckets"));
 }
 
+// NVRTC is slow, so the cubins that every run needs are compiled in one round.
+static ks_status compile_ahead(ks_job *job) {
+  AUTO_JSON *units = NULL;
+  KS_TRY(ks_host_call(job->host, &units, "units_ahead", ""));
+  return ks_compile(&job->session->workshop, units);
+}
+
 static ks_status search_buckets(tuning *t, ks_job *job, const json *item, const json *buckets, const json *record,
                                 const ks_record_name *name, json *found) {
   AUTO_JSON *defaults = NULL;
   KS_TRY(ks_host_call(job->host, &defaults, "scaffold", "j", buckets));
+  const bool is_gpu = ks_is_gpu(&job->session->context->device);
+  const double began = ks_now();
+  if (is_gpu) KS_TRY(compile_ahead(job));
   KS_TRY(ks_probe_open(&t->probe, job->session));
   const json *ceilings = ks_probe_all(&t->probe);
   json_object_object_add(found, "ceilings", (json *)ceilings);
   KS_TRY(ks_job_link(job, defaults));
+  if (is_gpu && t->arguments->budget < 0) t->deadline += ks_now() - began;  // or starting up could take it all
   AUTO_JSON *nearest = ks_nearest_record(job->session->context, record, ks_record_name_text(name).text);
   json *previous = NULL;
   JSON_EACH (bucket, buckets) {
@@ -92,6 +104,7 @@ static ks_status tune_item(tuning *t, ks_session *session, const json *item, boo
   KS_TRY(find_untuned(t, &job, record, &buckets));
   if (weighing) {
     JSON_EACH (bucket, buckets) t->total += weight_of(bucket);
+    t->is_gpu = ks_is_gpu(&session->context->device);
     return KS_OK;
   }
   AUTO_JSON *found = json_object_new_object();
@@ -135,7 +148,8 @@ ks_status ks_command_tune(const ks_arguments *arguments) {
   tuning t = {.arguments = arguments, .items = items, .results = results};
   KS_TRY(tune_all(&t, true));
   // Enough for a small model in under two minutes, and never too little for each bucket of a large workload.
-  const double usual_budget = fmax(fmin(4 * t.total, 95), 1.5 * t.total);
+  // A GPU's trials are quick, and its compiles run side by side.
+  const double usual_budget = t.is_gpu ? fmax(2, 0.6 * t.total) : fmax(fmin(4 * t.total, 95), 1.5 * t.total);
   t.deadline = began + (arguments->budget >= 0 ? arguments->budget : usual_budget);
   const ks_status status = tune_all(&t, false);
   ks_progress_end();

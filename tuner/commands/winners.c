@@ -50,8 +50,8 @@ void ks_print_winners(json *results, const json *items, bool as_json) {
   JSON_EACH (result, results) {
     const json *machine = json_member(result, "machine");
     const bool searched = json_object_get_boolean(json_member(result, "searched"));
-    KS_ROW(table, ks_format("%s  (%s, threads: %s%s)", ks_item_line(result).text, json_text(machine, "target"),
-                            json_text(machine, "threads"), searched ? "" : ", from the cache")
+    KS_ROW(table, ks_format("%s  (%s%s)", ks_item_line(result).text, ks_setting_text(machine).text,
+                            searched ? "" : ", from the cache")
                       .text);
     JSON_EACH (entry, json_member(result, "buckets")) {
       const double us = json_number(entry, "us");

@@ -16,6 +16,8 @@ function api.operator_names(device)
   return names
 end
 
+function api.operators_for(machine, target_name) return api.operator_names(targets.choose(target_name, machine).device) end
+
 function api.operator(name)
   local op = require(name .. ".op")
   return {name = name, summary = op.summary, keys = op.keys, usage = op.usage, cases = op.cases}
@@ -151,5 +153,7 @@ end
 function api.reference_units() return {units.reference(job)} end
 
 function api.module_units(choices) return units.module(job, choices) end
+
+function api.units_ahead() return tables.concat({units.probe(job.target)}, units.module(job, api.choices())) end
 
 return api

@@ -20,5 +20,6 @@ const ks_schedule ${symbol} = {
 % end
     .launch = launch,
     .cubin = cubin,
+    .cubin_name = KS_CUBIN,
     .kernels = {"${table.concat(kernels, '", "')}"},
 };

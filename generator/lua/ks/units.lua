@@ -63,7 +63,14 @@ function units.module(job, choices)
   return list
 end
 
+-- A GPU's probe is a schedule, of a problem that only it has.
+local PROBE = {text = "The ceilings", sizes = {{name = "kernel"}, {name = "rounds"}, {name = "bytes"}}, arguments = {{name = "data"}}}
+
 function units.probe(target)
+  if target.device == "cuda" then
+    local schedule = {template = "lib/probe.cu", launcher = "lib/probe_launch.c"}
+    return kernel({problem = PROBE, target = target, kernels = {}}, schedule, "ks_probe", {})
+  end
   return {source = expand(target.probe or "lib/probe.c", {target = target}, true), flags = target.flags}
 end
 

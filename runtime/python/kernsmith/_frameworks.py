@@ -73,3 +73,27 @@ def allocate(like: Any, shape: tuple[int, ...], code: int, name: str) -> Any:
     if make is None:
         make = _makers[type(like), code] = _maker(like, code, name)
     return make(like, shape)
+
+
+def queue_for(like: Any, scratch_bytes: int) -> tuple[int, int, object]:
+    """The CUDA stream for a call on `like`, the address of its scratch, and what keeps that alive.
+
+    PyTorch's allocator knows its streams and graphs. Other frameworks get the default stream, for which DLPack readies
+    their tensors, and the library's own scratch.
+    """
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(like, torch.Tensor) or not like.is_cuda:
+        return 0, 0, None
+    stream = torch.cuda.current_stream(like.device).cuda_stream
+    if not scratch_bytes:
+        return stream, 0, None
+    scratch = torch.empty((scratch_bytes,), dtype=torch.uint8, device=like.device)
+    return stream, scratch.data_ptr(), scratch
+
+
+def device_name(device: object) -> str:
+    """Once PyTorch is using CUDA, "cuda" means its current GPU."""
+    torch = sys.modules.get("torch")
+    if str(device) == "cuda" and torch is not None and torch.cuda.is_initialized():
+        return f"cuda:{torch.cuda.current_device()}"
+    return str(device)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from . import _native
-from ._frameworks import Error
+from ._frameworks import Error, device_name
 
 
 class Kernel(_native.Kernel):
@@ -61,6 +61,6 @@ def plan(
 ) -> Kernel:
     """Loads the cache's winner for a problem. On a miss, the default variant is built and checked first."""
     try:
-        return Kernel(problem, None if cache is None else os.fspath(cache), str(device), threads or 0, target)
+        return Kernel(problem, None if cache is None else os.fspath(cache), device_name(device), threads or 0, target)
     except (TypeError, ValueError, OverflowError) as cause:
         raise Error(f"cannot plan {problem!r}: {cause}") from cause

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from ._frameworks import Error
+from ._frameworks import Error, device_name
 
 PROGRAM = Path(__file__).parent / "bin" / "kernsmith"
 
@@ -26,7 +26,7 @@ def tune(
 ) -> list[dict[str, Any]]:
     """Tunes problems, workload files or models as `kernsmith tune` does, and returns what its --json prints."""
     options = {
-        "device": device,
+        "device": device_name(device),
         "budget": budget,
         "quantize": quantize,
         "tp": tp,

@@ -1,6 +1,7 @@
 """The CPU, whose cases and peers are those in each operator's file."""
 
 import os
+import pkgutil
 import platform
 import re
 import time
@@ -12,9 +13,11 @@ import numpy as np
 
 from bench import operators
 from bench.arrays import Array, from_torch, to_torch
-from bench.terms import Case, Forms, Timer
+from bench.terms import Case, Forms, Timer, Workload
 
 NAME = "cpu"
+OPERATORS = [module.name for module in pkgutil.iter_modules(operators.__path__)]
+LEAST_DEPTH = 1
 # Huge pages for every library's packed weights, and freed memory kept, since faulting it in again is most of a setup.
 MALLOC = f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={1 << 30}"
 AVX2 = {
@@ -28,6 +31,11 @@ AVX2 = {
 
 def cases(operator: str) -> list[Case]:
     return list(operators.load(operator).CASES)
+
+
+def workload(case: Case) -> Workload:
+    work: Workload = operators.load(case.operator).workload(case)
+    return work
 
 
 def peers(operator: str) -> list[str]:
