@@ -19,7 +19,7 @@ return function(name, more)
       rank = 0,
       header = "twin/header.h",
       real_header = real.header,
-      flags = "-mavx2 -mfma -mf16c -Wno-psabi",
+      flags = "-O1 -mavx2 -mfma -mf16c -Wno-psabi",
     })
   end
 end

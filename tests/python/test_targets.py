@@ -1,0 +1,175 @@
+"""The x86 targets that this machine may lack, and what happens on a machine that lacks one."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+
+import pytest
+from conftest import ROOT, Command
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86's targets")
+needs_avx2 = pytest.mark.skipif("avx2" not in Command().json("info")["targets"], reason="this machine has no AVX2")
+
+COMPILERS = list(filter(shutil.which, ["gcc", "clang"]))
+TWINS = ROOT / "tests/twins/cpu"
+
+# A name for each, with its target, the features that it lacks, and what the compiler's intrinsics need.
+AVX512 = "-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c"
+MACHINES = {
+    "haswell": ("avx2", "avx_vnni", "-mavx2 -mfma -mf16c"),
+    "alderlake": ("avx2", "", "-mavx2 -mfma -mf16c -mavxvnni"),
+    "skylake": ("avx512", "avx512vnni avx512_bf16", AVX512),
+    "cooperlake": ("avx512", "", f"{AVX512} -mavx512vnni -mavx512bf16"),
+}
+
+# Each primitive as intrinsics. MM(x) is _mm256_x or _mm512_x, and I() and HALF() cast to their integer vectors.
+INTRINSICS = {
+    "vec_fma": "MM(fmadd_ps)(a, b, sum)",
+    "vec_max": "MM(max_ps)(a, b)",
+    "vec_min": "MM(min_ps)(a, b)",
+    "ivec_max": "MM(max_epi32)(I(a), I(b))",
+    "vec_round": "MM(cvtps_epi32)(a)",
+    "vec_from_f16": "MM(cvtph_ps)(HALF(a))",
+    "vec_to_f16": "MM(cvtps_ph)(a, _MM_FROUND_TO_NEAREST_INT)",
+    "ivec_from_u16": "MM(cvtepu16_epi32)(HALF(a))",
+    "hvec_load_i8": "LOAD_I8(from)",
+    "bytes_lookup": "MM(shuffle_epi8)(I(table), I(indices))",
+    "pairs_first": "MM(maddubs_epi16)(I(codes), I(x))",
+    "pairs_step": "MM(add_epi16)(I(sum), MM(maddubs_epi16)(I(codes), I(x)))",
+    "pairs_total": "MM(madd_epi16)(I(sum), MM(set1_epi16)(1))",
+    "dot_step": "MM(dpbusd_epi32)(I(sum), I(codes), I(x))",
+    "wide_dot_step": "MM(add_epi32)(I(sum), MM(madd_epi16)(I(codes), I(x)))",
+    "bf16_dot_step": "MM(dpbf16_ps)(sum, (__m512bh)a, (__m512bh)b)",
+}
+WIDTHS = {
+    "avx2": """
+#define MM(name) _mm256_##name
+#define I(a) (__m256i)(a)
+#define HALF(a) (__m128i)(a)
+#define LOAD_I8(from) _mm_cvtepi8_epi16(_mm_loadl_epi64(from))
+""",
+    "avx512": """
+#define MM(name) _mm512_##name
+#define I(a) (__m512i)(a)
+#define HALF(a) (__m256i)(a)
+#define LOAD_I8(from) _mm256_cvtepi8_epi16(_mm_loadu_si128(from))
+""",
+}
+COMMUTATIVE = {"vfmadd231ps", "vpmaxsd", "vpmaddwd", "vpaddw", "vpaddd"}
+
+# Stands in for a CPU with AMX, and for a kernel that grants its tiles or not.
+AMX_MACHINE = """
+#include <asm/prctl.h>
+#include <cpu_features/cpuinfo_x86.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include "runtime/machine.h"
+
+static int grants;
+X86Info __wrap_GetX86Info(void) { return (X86Info){.features = {.avx2 = 1, .amx_tile = 1, .amx_int8 = 1}}; }
+long __wrap_syscall(long call, int request, long feature) {
+  if (call == SYS_arch_prctl && request == ARCH_REQ_XCOMP_PERM && feature == 18) printf("asked ");
+  return grants ? 0 : -1;
+}
+int main(int count, char **words) {
+  grants = *words[1] == '1';
+  puts(ks_cpu()->features);
+}
+"""
+
+
+def run(*words, source=None, status=0, **environment):
+    settings = {name: str(value) for name, value in {**os.environ, **environment}.items()}
+    done = subprocess.run(words, input=source, capture_output=True, text=True, env=settings, check=False)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def emit(command, tmp_path_factory):
+    """Gives the real source that one of MACHINES would build."""
+    folder = tmp_path_factory.mktemp("templates")
+    (folder / "targets").mkdir()
+    for name, (target, lacks, _) in MACHINES.items():
+        has = f'function(feature) return not ("{lacks}"):find(feature) end'
+        (folder / f"targets/{name}.lua").write_text(f'return function() return require("targets.{target}")({has}) end')
+    return lambda machine, problem: command("emit", problem, "--templates", folder, "--target", machine).stdout
+
+
+@needs_avx2
+@pytest.mark.parametrize(
+    ("twin", "operators"), [("twin_avx512_vnni_bf16", []), ("twin_avx512", ["linear"]), ("twin_avx2_vnni", ["linear"])]
+)
+def test_twins_match_the_reference(command, twin, operators):
+    quickest = COMPILERS[-1]
+    report = command(
+        "check", *operators, "--templates", TWINS, "--target", twin, "--variants", 0, KERNSMITH_CC=quickest
+    )
+    assert re.fullmatch(r"[1-9]\d* variants are right, 0 are wrong\n", report.stdout)
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("machine", ["alderlake", "skylake", "cooperlake"])
+def test_real_sources_build_without_warnings(emit, machine, compiler):
+    flags = [flag for flag in MACHINES[machine][2].split() if not re.search("vnni|bf16", flag)]
+    flags += ["-O2", "-Wall", "-Wextra", "-Werror", "-Wno-unused-function", "-c", "-o", os.devnull]
+    for keys in ("act=silu", "weights=int8 quant=token dtype=f16", "weights=mxfp4 quant=group", "weights=fp8"):
+        run(compiler, *flags, "-xc", "-", source=emit(machine, f"linear m=4 n=100 k=200 {keys}"))
+
+
+def instructions(listing, function):
+    """Mnemonics with their sources, but for moves, in the order that matters to each."""
+    found = []
+    for mnemonic, operands in re.findall(
+        r"\t(?:{vex} )?(v\w+) +(\S+)", listing.split(f"<{function}>:")[1].split("ret")[0]
+    ):
+        *sources, _ = operands.split(",")
+        if not re.match("vmov|vzero|vpbroadcast", mnemonic):
+            found.append((mnemonic, sorted(sources) if mnemonic in COMMUTATIVE else sources, operands[-4:]))
+    return found
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_assembly_is_what_the_intrinsics_give(emit, machine, tmp_path):
+    target, _, flags = MACHINES[machine]
+    source = emit(machine, "rmsnorm n=64")
+    definitions = re.findall(r"^PRIMITIVE (\w+) (\w+)\((.*?)\) {(.*}$|(?:\n.*?)*?\n}$)", source, re.MULTILINE)
+    in_assembly = [each for each in definitions if re.search("INSTRUCTION|__asm__", each[3])]
+    in_assembly = [each for each in in_assembly if "vpabsb" not in each[3]]  # several steps, which the twins prove
+    assert len(in_assembly) > 10
+    source += "#include <immintrin.h>\n" + WIDTHS[target]
+    for result, name, parameters, _ in in_assembly:
+        # With the sum first, it arrives in the register that the result leaves in.
+        declared = ", ".join(sorted(parameters.split(", "), key=lambda each: not each.endswith("sum")))
+        passed = ", ".join(re.findall(r"(\w+)(?:,|$)", parameters))
+        source += f"{result} ours_{name}({declared}) {{ return {name}({passed}); }}\n"
+        source += f"{result} theirs_{name}({declared}) {{ return ({result}){INTRINSICS[name]}; }}\n"
+    run("gcc", "-O2", "-fno-ipa-icf", *flags.split(), "-c", "-xc", "-", "-o", tmp_path / "both.o", source=source)
+    listing = run("objdump", "-d", "--no-show-raw-insn", tmp_path / "both.o")
+    for _, name, _, _ in in_assembly:
+        assert instructions(listing, f"ours_{name}") == instructions(listing, f"theirs_{name}") != [], name
+    assert ("{vex} vpdpbusd" in listing.split("<theirs_dot_step>")[0]) == (machine == "alderlake")
+
+
+@needs_avx2
+@pytest.mark.skipif(not shutil.which("qemu-x86_64"), reason="qemu-user is not installed")
+def test_a_cache_from_a_wider_machine_is_not_loaded(build, cache):
+    host = [build / "bin/example-host", "2"]
+    assert " on avx2, " in run(*host, KERNSMITH_TARGET="avx2")
+    older = ["qemu-x86_64", "-cpu", "Nehalem", *host]
+    assert "needs avx2, which this machine lacks" in run(*older, status=1, KERNSMITH_MISS="fail")
+    run(*host, KERNSMITH_TARGET="portable")
+    assert re.search(" on portable, .*all right", run(*older, KERNSMITH_MISS="fail"), re.DOTALL)
+
+
+def test_amx_is_listed_only_with_the_kernels_permission(root, tmp_path):
+    program = tmp_path / "features"
+    sources = [root / f"runtime/{name}.c" for name in ("machine", "files", "text", "error")]
+    flags = ["-D_GNU_SOURCE", "-DXXH_INLINE_ALL", "-fopenmp", f"-I{root}", f"-I{root}/runtime/include"]
+    libraries = ["-Wl,--wrap=GetX86Info,--wrap=syscall", "-lcpu_features"]
+    run("gcc", *flags, *sources, "-xc", "-", *libraries, "-o", program, source=AMX_MACHINE)
+    assert {"asked", "avx2", "amx_tile", "amx_int8"} <= set(run(program, "1").split())
+    assert re.fullmatch(r"asked +x86_64 avx2 (avx_vnni )?\n", run(program, "0"))
+    assert not re.search("asked|amx", run(program, "1", KERNSMITH_AMX="0"))
