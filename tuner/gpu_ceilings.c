@@ -46,6 +46,7 @@ static ks_status measure_all(void *data) {
   p->call.view[0].data = memory.data;
   if (!status) status = measure(p, READ, memory.size, &p->rates.bytes);
   if (!status) status = measure(p, READ, device->cache_bytes / 4, &p->rates.cached_bytes);
+  p->rates.cached_bytes = fmax(p->rates.cached_bytes, p->rates.bytes);
   double *const peaks[] = {[PEAK_F32] = &p->rates.f32, &p->rates.bf16, &p->rates.int8, &p->rates.fp8};
   for (int kernel = PEAK_F32; kernel <= PEAK_FP8 && !status; kernel++) status = measure(p, kernel, 0, peaks[kernel]);
   device->calls->release(device, memory);

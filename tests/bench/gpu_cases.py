@@ -1,4 +1,4 @@
-"""The GPU's cases, their data, and how PyTorch computes each. A goal is a peer's time on an H100 over the one wanted."""
+"""The GPU's cases, their data, and how PyTorch computes each. A goal is a peer's time on an H100 over ours."""
 
 import math
 from collections.abc import Callable

@@ -132,7 +132,7 @@ def a_bad_index_is_skipped_and_flagged():
     for options in ({}, {"error_flag": OnGpu(flag)}):
         layer(OnGpu(x), OnGpu(np.array([1, 4, -1], np.int32)), OnGpu(y), **options)
     assert flag[0] == 1
-    assert (y == x + [TABLE[1], [0] * 8, [0] * 8]).all()
+    assert (y == x + np.outer([1, 0, 0], TABLE[1])).all()
     with pytest.raises(ks.Error, match="error_flag must be"):
         layer(OnGpu(x), OnGpu(IDS), OnGpu(y), error_flag=flag)
 

@@ -18,6 +18,8 @@ return {
       argument.output("y", "f32", {"m", "n", rows = true}),
     }
   end,
-  cost = function(_, size) return {flops = size.m * size.n, bytes = 8 * size.m * size.n, weight_bytes = 16 * size.n} end,
+  cost = function(_, size)
+    return {flops = size.m * size.n, bytes = 8 * size.m * size.n, weight_bytes = 16 * size.n}
+  end,
   cases = {"n=8 m=4"},
 }
