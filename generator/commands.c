@@ -74,8 +74,8 @@ static void finish(const child *done) {
 }
 
 ks_status ks_run_commands(json *commands, const char *folder) {
-  child children[MOST_AT_ONCE];
-  int outputs[MOST_AT_ONCE], running = 0;
+  child children[MOST_AT_ONCE] = {0};
+  int outputs[MOST_AT_ONCE] = {0}, running = 0;
   for (int next = 0; running || (next < json_count(commands) && !ks_interrupt());) {
     if (next < json_count(commands) && running < MIN(omp_get_num_procs(), MOST_AT_ONCE) && !ks_interrupt()) {
       outputs[running] = start(json_item(commands, next++), folder, &children[running]);

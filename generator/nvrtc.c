@@ -65,9 +65,13 @@ static ks_status compile(const char *name, int count, const char *const *flags) 
   print_log(program);
   if (result == INVALID_OPTION) return ks_fail(KS_FAILED, UNUSABLE "it is too old for %s", *flags);
   size_t size = 0;
-  AUTO_FREE char *cubin = result || nvrtc.nvrtcGetCUBINSize(program, &size) ? NULL : malloc(size + 1);
-  if (!cubin || !size || nvrtc.nvrtcGetCUBIN(program, cubin)) return ks_fail(KS_FAILED, "no cubin was made");
-  return ks_replace_file(ks_format("%s.cubin", name).text, cubin, size);
+  if (!result) nvrtc.nvrtcGetCUBINSize(program, &size);
+  char *cubin = size ? malloc(size) : NULL;
+  const ks_status status = cubin && !nvrtc.nvrtcGetCUBIN(program, cubin)
+                               ? ks_replace_file(ks_format("%s.cubin", name).text, cubin, size)
+                               : ks_fail(KS_FAILED, "no cubin was made");
+  free(cubin);
+  return status;
 }
 
 // The first word is the user's folder, to which their settings may be relative.
@@ -76,7 +80,8 @@ static ks_status run(int count, const char *const *words) {
   AUTO_FREE char *workshop = getcwd(NULL, 0);
   if (!workshop || (chdir(words[0]) && chdir("/"))) return ks_fail(KS_FAILED, "cannot change folder: %m");
   void *library;
-  if (ks_open_nvrtc((int)strtol(words[2], NULL, 10), &library) || ks_find_symbols(library, NVRTC_CALLS(KS_SYMBOL_NAME), &nvrtc))
+  if (ks_open_nvrtc((int)strtol(words[2], NULL, 10), &library) ||
+      ks_find_symbols(library, NVRTC_CALLS(KS_SYMBOL_NAME), &nvrtc))
     return ks_fail(KS_FAILED, UNUSABLE "%s", ks_error());
   Dl_info found;
   if (!strcmp(words[1], "-") && dladdr(*(void **)&nvrtc, &found)) return fputs(found.dli_fname, stdout), KS_OK;

@@ -61,8 +61,9 @@ static ks_status plan_from_cache(const ks_context *context, ks_problem problem, 
   KS_TRY(ks_problem_resolve(&problem, json_member(declared, "keys")));
   ks_entry entry;
   KS_TRY(ks_cache_find(context, &problem, &entry));
-  AUTO_JSON *record = entry.record;
-  return load(context, &problem, &entry, plan);
+  const ks_status status = load(context, &problem, &entry, plan);
+  json_object_put(entry.record);
+  return status;
 }
 
 ks_status ks_plan(ks_context *context, const char *problem, ks_kernel **plan) {

@@ -100,7 +100,7 @@ static ks_status prepare(const ks_kernel *kernel, const DLTensor *tensors, int c
   run->main.work = choice->schedule->plan(&run->call);
   run->main.follows_packer = module->packer && !kernel->packed.data;
   run->memory = ks_whole_lines(run->main.work.scratch) + device->calls->working_memory(device, &run->main.work);
-  if (run->main.follows_packer) {
+  if (module->packer && run->main.follows_packer) {
     run->packing = (ks_step){.schedule = module->packer, .work = module->packer->plan(&run->call)};
     const int64_t working = device->calls->working_memory(device, &run->packing.work);
     run->memory = ks_whole_lines(run->packing.work.scratch) + MAX(run->memory, working);
@@ -161,8 +161,9 @@ ks_status ks_bind(const ks_kernel *plan, const DLTensor *tensors, int count, ks_
 }
 
 ks_status ks_bind_on(const ks_kernel *plan, const DLTensor *tensors, int count, void *stream, ks_kernel **bound) {
-  if (!bound) return ks_fail(KS_BAD_ARGUMENT, "ks_bind: bound is NULL");
-  if (plan && plan->packed.data) return ks_fail(KS_BAD_ARGUMENT, "'%s' is bound already", plan->library->problem);
+  if (bound) *bound = NULL;
+  if (!plan || !bound) return ks_fail(KS_BAD_ARGUMENT, "ks_bind: plan or bound is NULL");
+  if (plan->packed.data) return ks_fail(KS_BAD_ARGUMENT, "'%s' is bound already", plan->library->problem);
   prepared run;
   ks_kernel *kernel = NULL;
   ks_status status = match(plan, tensors, count, BINDABLE, 0, &run);

@@ -144,7 +144,8 @@ static int enter(finalists *final, ks_trial *trial) {
 static ks_status choose_finalists(search *s, finalists *final) {
   enter(final, s->holder);
   enter(final, s->usual);
-  const ks_trial *leader = final->trials[enter(final, s->leader)];
+  enter(final, s->leader);
+  const ks_trial *leader = s->leader;
   JSON_EACH (compiler, compilers_of(s)) {
     ks_trial *rebuilt;
     KS_TRY(add(s, text_of(leader), json_text(compiler, "name"), 0, &rebuilt));

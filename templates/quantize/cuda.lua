@@ -1,6 +1,11 @@
 return function(p)
   return {
     values = {format = require("linear.formats").of(p)},
-    {name = "groups", template = "quantize/groups.cu", launcher = "quantize/launch.c", starts = function() return {{}} end},
+    {
+      name = "groups",
+      template = "quantize/groups.cu",
+      launcher = "quantize/launch.c",
+      starts = function() return {{}} end,
+    },
   }
 end

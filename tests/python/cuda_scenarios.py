@@ -11,10 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_int, c_void_p
 from types import SimpleNamespace
 
+import kernsmith as ks
 import numpy as np
 import pytest
-
-import kernsmith as ks
 
 driver = ctypes.CDLL("libcuda.so.1")
 capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(

@@ -1,6 +1,7 @@
 // kernsmith check: runs variants against the reference, on each operator's own list of awkward problems.
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "commands.h"
 #include "tuner/trial.h"
@@ -29,7 +30,8 @@ static ks_status check_bucket(tally *t, ks_job *job, const json *bucket) {
   __attribute__((cleanup(close_batch))) batch b = {0};
   KS_TRY(ks_host_call(job->host, &texts, "selection", "sii", json_text(bucket, "at"), t->arguments->variants, seed));
   for (; b.count < json_count(texts) && b.count < MOST_VARIANTS; b.count++) {
-    const char *compiler = json_text(json_item(compilers, (unsigned)(seed + b.count) % json_count(compilers)), "name");
+    const char *compiler =
+        json_text(json_item(compilers, (unsigned)(seed + b.count) % MAX(json_count(compilers), 1)), "name");
     b.pointers[b.count] = &b.trials[b.count];
     KS_TRY(ks_trial_open(b.pointers[b.count], job, bucket, json_string(json_item(texts, b.count)), compiler));
   }

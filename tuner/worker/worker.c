@@ -62,7 +62,8 @@ static ks_status time_rounds(ks_stage *stage, const ks_request *request, const k
 static ks_status try_candidates(ks_stage *stage, const ks_request *request, const ks_choice *choices,
                                 ks_timings *timings) {
   ks_slot *slot = &stage->slots[request->slot];
-  for (const ks_choice *choice = choices; choice < choices + request->count; choice++) {
+  for (int i = 0; i < request->count; i++) {
+    const ks_choice *choice = &choices[i];
     slot->call.knob = choice->knob;
     if (choice->schedule->accepts && !choice->schedule->accepts(&slot->call))
       return ks_fail(KS_DECLINED, "it does not accept compact tensors of this size");
@@ -85,7 +86,7 @@ static _Noreturn void serve(const ks_worker *worker, int socket) {
   static reply message;
   stage = (ks_stage){.fills = worker->fills, .device = worker->device};
   while (recv(socket, &request, sizeof request, 0) == sizeof request) {
-    ks_choice choices[KS_MOST_CANDIDATES];
+    ks_choice choices[KS_MOST_CANDIDATES] = {0};
     const ks_status status = prepare(worker, &stage, &request, choices);
     answer(socket, status, &message);
     if (status) break;

@@ -16,7 +16,9 @@ function api.operator_names(device)
   return names
 end
 
-function api.operators_for(machine, target_name) return api.operator_names(targets.choose(target_name, machine).device) end
+function api.operators_for(machine, target_name)
+  return api.operator_names(targets.choose(target_name, machine).device)
+end
 
 function api.operator(name)
   local op = require(name .. ".op")
@@ -53,7 +55,8 @@ function api.begin(text, machine, target_name)
   return {
     target = {name = target.name, rank = target.rank, features = target.features},
     fills = tables.map(problem.arguments, function(each)
-      return {name = each.name, fill = each.fill, exact = each.exact, below = each.below and problem.size_index[each.below]}
+      local below = each.below and problem.size_index[each.below]
+      return {name = each.name, fill = each.fill, exact = each.exact, below = below}
     end),
     exact = problem.op.exact and problem.op.exact(problem.p),
   }

@@ -8,7 +8,9 @@ local function declare_key(kind, name, about, options)
 end
 
 -- options.usual: where an open size is tuned when the problem gives no range.
-function key.size(name, about, options) return tables.merge({usual = {4096, 4096}}, declare_key("size", name, about, options)) end
+function key.size(name, about, options)
+  return tables.merge({usual = {4096, 4096}}, declare_key("size", name, about, options))
+end
 
 -- A size that is normally left to run time, and may be 0.
 function key.rows(name, about, usual) return key.size(name, about, {usual = usual or {1, 512}, may_be_zero = true}) end
@@ -23,7 +25,9 @@ function key.choice(name, about, values, options)
 end
 
 -- 0 or 1 in a problem, and a boolean in a template.
-function key.flag(name, about, default) return key.choice(name, about, default and {"1", "0"} or {"0", "1"}, {is_flag = true}) end
+function key.flag(name, about, default)
+  return key.choice(name, about, default and {"1", "0"} or {"0", "1"}, {is_flag = true})
+end
 
 function key.dtype(about) return key.choice("dtype", about, {"bf16", "f16", "f32"}) end
 

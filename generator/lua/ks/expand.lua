@@ -29,7 +29,8 @@ local function compile(name)
     local text = read_source(name) or error("cannot find " .. name, 4)
     local lines = {}
     for line in text:gsub("\n?$", "\n", 1):gmatch("(.-)\n") do lines[#lines + 1] = translate_line(line, #lines + 1) end
-    compiled[name] = assert(load("local _ENV, __emit, __include, __text = ...; " .. table.concat(lines, "\n"), "@" .. name, "t"))
+    local code = "local _ENV, __emit, __include, __text = ...; " .. table.concat(lines, "\n")
+    compiled[name] = assert(load(code, "@" .. name, "t"))
   end
   return compiled[name]
 end

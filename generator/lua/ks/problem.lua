@@ -24,7 +24,9 @@ local function read_keys(op, text)
 end
 
 local function extent_of(dimension, size_index)
-  if type(dimension) == "number" then return {size = 0, times = 0, over = 1, plus = dimension, text = tostring(dimension)} end
+  if type(dimension) == "number" then
+    return {size = 0, times = 0, over = 1, plus = dimension, text = tostring(dimension)}
+  end
   if type(dimension) == "string" then dimension = {dimension} end
   local name, extent = dimension[1], tables.merge({times = 1, over = 1, plus = 0}, dimension)
   extent.size = assert(size_index[name], "a shape names something that is not a size")
@@ -39,9 +41,13 @@ local function read_arguments(op, p, size_index)
   for _, argument in pairs(op.arguments(p)) do -- an argument that its key turns off is false or nil
     if argument then
       argument.extents = tables.map(argument.shape, function(dimension) return extent_of(dimension, size_index) end)
-      argument.type_codes = tables.map(argument.types, function(name) return assert(TYPE_CODES[name], name .. " is no type") end)
+      argument.type_codes = tables.map(argument.types, function(name)
+        return assert(TYPE_CODES[name], name .. " is no type")
+      end)
       argument.alias_bits = 0
-      for _, other in ipairs(argument.may_be or {}) do argument.alias_bits = argument.alias_bits | (bits[other] or 0) end
+      for _, other in ipairs(argument.may_be or {}) do
+        argument.alias_bits = argument.alias_bits | (bits[other] or 0)
+      end
       bits[argument.name] = 1 << #arguments
       arguments[#arguments + 1] = argument
     end
@@ -63,5 +69,6 @@ return function(text)
     end
   end
   local canonical = text:gsub(" [%w_]+=%d+%.%.%d+", "")
-  return {name = name, text = canonical, op = op, p = p, sizes = sizes, size_index = size_index, arguments = read_arguments(op, p, size_index)}
+  local arguments = read_arguments(op, p, size_index)
+  return {name = name, text = canonical, op = op, p = p, sizes = sizes, size_index = size_index, arguments = arguments}
 end

@@ -19,7 +19,7 @@ end
 
 -- A GPU that is not here, by its architecture. With none, each target gets the one that it is named after.
 function targets.absent_gpu(name)
-  if name and not name:match("^sm_%d+a?$") then refuse("--gpu %s: a GPU is named by its architecture, such as sm_86", name) end
+  if name and not name:match("^sm_%d+a?$") then refuse("--gpu %s: name an architecture, such as sm_86", name) end
   local features = name and (" %s cuda12 cuda13 "):format(name:match("sm_%d+"))
   return {device = "cuda", model = name or "a GPU that is not here", features = features or false}
 end

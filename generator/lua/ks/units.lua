@@ -9,8 +9,11 @@ local units = {}
 -- A kernel on a GPU has the call by value, and all other code has a pointer to it.
 local function source(job, template, values, plain)
   local problem, size, call = job.problem, {}, template:match("%.cu$") and "call." or "call->"
-  for _, each in ipairs(problem.sizes) do size[each.name] = each.fixed or ("%ssize[SIZE_%s]"):format(call, each.name:upper()) end
-  return expand(template, tables.merge({problem = problem, p = problem.p, target = job.target, size = size}, values), not plain)
+  for _, each in ipairs(problem.sizes) do
+    size[each.name] = each.fixed or ("%ssize[SIZE_%s]"):format(call, each.name:upper())
+  end
+  values = tables.merge({problem = problem, p = problem.p, target = job.target, size = size}, values)
+  return expand(template, values, not plain)
 end
 
 local function unit(job, template, values, plain)
@@ -64,7 +67,11 @@ function units.module(job, choices)
 end
 
 -- A GPU's probe is a schedule, of a problem that only it has.
-local PROBE = {text = "The ceilings", sizes = {{name = "kernel"}, {name = "rounds"}, {name = "bytes"}}, arguments = {{name = "data"}}}
+local PROBE = {
+  text = "The ceilings",
+  sizes = {{name = "kernel"}, {name = "rounds"}, {name = "bytes"}},
+  arguments = {{name = "data"}},
+}
 
 function units.probe(target)
   if target.device == "cuda" then

@@ -32,7 +32,8 @@ function variants.parse(schedules, text, size)
     if schedule.name == text:match("%S+") then
       local values = {}
       for name, options in pairs(axes(schedule)) do
-        local index = tables.index_of(tables.map(options, as_number), tonumber(text:match(" " .. name .. "=(%S+)") or ""))
+        local value = tonumber(text:match(" " .. name .. "=(%S+)") or "")
+        local index = tables.index_of(tables.map(options, as_number), value)
         if not index then return nil end
         values[name] = options[index]
       end
@@ -57,7 +58,7 @@ end
 function variants.fallback(schedules, text, size)
   if not variants.parse(schedules, text, size).is_selective then return nil end
   local general = tables.map(schedules, function(schedule) return not schedule.is_selective and schedule or nil end)
-  return variants.starts(general, size)[1] or error(("'%s' is selective, and no other schedule starts here"):format(text))
+  return variants.starts(general, size)[1] or error(("'%s' is selective, and nothing else starts here"):format(text))
 end
 
 -- A variant as a user alters it.
@@ -85,7 +86,10 @@ function variants.neighbours(schedule, values, size)
     return value ~= nil and tables.merge(from, {[name] = value})
   end
   local function offer(moved)
-    if moved and allowed(schedule, moved, size) then return table.insert(texts, variants.text(schedule, moved)) or true end
+    if moved and allowed(schedule, moved, size) then
+      texts[#texts + 1] = variants.text(schedule, moved)
+      return true
+    end
   end
   for name in pairs(space) do
     offer(step(values, name, -1))
