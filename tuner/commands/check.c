@@ -1,7 +1,6 @@
 // kernsmith check: runs variants against the reference, on each operator's own list of awkward problems.
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "commands.h"
 #include "tuner/trial.h"
@@ -25,13 +24,13 @@ static void close_batch(batch *b) {
 // The compilers take turns.
 static ks_status check_bucket(tally *t, ks_job *job, const json *bucket) {
   const json *compilers = job->session->workshop.compilers;
+  const int compiler_count = json_count(compilers);
   const int seed = t->arguments->seed + t->passed + t->failed + t->declined;
   AUTO_JSON *texts = NULL;
   __attribute__((cleanup(close_batch))) batch b = {0};
   KS_TRY(ks_host_call(job->host, &texts, "selection", "sii", json_text(bucket, "at"), t->arguments->variants, seed));
-  for (; b.count < json_count(texts) && b.count < MOST_VARIANTS; b.count++) {
-    const char *compiler =
-        json_text(json_item(compilers, (unsigned)(seed + b.count) % MAX(json_count(compilers), 1)), "name");
+  for (; compiler_count && b.count < json_count(texts) && b.count < MOST_VARIANTS; b.count++) {
+    const char *compiler = json_text(json_item(compilers, (unsigned)(seed + b.count) % compiler_count), "name");
     b.pointers[b.count] = &b.trials[b.count];
     KS_TRY(ks_trial_open(b.pointers[b.count], job, bucket, json_string(json_item(texts, b.count)), compiler));
   }

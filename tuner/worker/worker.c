@@ -64,10 +64,12 @@ static ks_status try_candidates(ks_stage *stage, const ks_request *request, cons
   ks_slot *slot = &stage->slots[request->slot];
   for (int i = 0; i < request->count; i++) {
     const ks_choice *choice = &choices[i];
+    // NOLINTBEGIN(clang-analyzer-core.NullDereference): `prepare` has filled in as many
     slot->call.knob = choice->knob;
     if (choice->schedule->accepts && !choice->schedule->accepts(&slot->call))
       return ks_fail(KS_DECLINED, "it does not accept compact tensors of this size");
     if (stage->device.calls->load(&stage->device, choice->schedule)) return KS_REJECTED;
+    // NOLINTEND(clang-analyzer-core.NullDereference)
   }
   return request->rounds ? time_rounds(stage, request, choices, timings) : ks_stage_check(stage, slot, choices);
 }
