@@ -69,7 +69,8 @@ static ks_status resolve_real(ks_key *key) {
   AUTO_JSON *read =
       json_tokener_parse(ks_format("[%s%s%s]", *key->value == '-' ? "-" : "", *digits == '.' ? "0" : "", digits).text);
   const double number = json_object_get_double(json_item(read, 0));
-  if (!read || (!isdigit((unsigned char)*digits) && *digits != '.') || !isfinite((float)number))
+  const bool is_cut_short = strchr("e+-", key->value[strlen(key->value) - 1]);  // json-c takes "1e"
+  if (!read || is_cut_short || (!isdigit((unsigned char)*digits) && *digits != '.') || !isfinite((float)number))
     return ks_fail(KS_BAD_PROBLEM, "%s=%s: %s must be a finite number", key->name, key->value, key->name);
   AUTO_JSON *written = json_object_new_double(number);
   json_object_set_serializer(written, json_object_double_to_json_string, "%.9g", NULL);

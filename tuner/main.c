@@ -82,7 +82,7 @@ static int list_options(const struct poptOption *table, const char **names, int 
   for (; table->longName || table->arg; table++) {
     if (table->longName)
       names[count++] = table->longName;
-    else
+    else if (table->argInfo == POPT_ARG_INCLUDE_TABLE)
       count = list_options(table->arg, names, count);
   }
   return count;

@@ -3,7 +3,7 @@ struct Tally {
   int checks, failed_line;
 };
 #define EXPECT(condition) (atomicAdd(&tally->checks, 1), (condition) || atomicMax(&tally->failed_line, __LINE__))
-#define KERNEL extern "C" __global__ void
+#define TEST extern "C" __global__ void
 
 // Codes count up with their values, so each midpoint and its neighbours must round to known codes.
 template <class T>
@@ -21,7 +21,7 @@ DEV void check_format(Tally *tally, u32 largest, u32 sign, float largest_value, 
   }
 }
 
-KERNEL conversions(Tally *tally) {
+TEST conversions(Tally *tally) {
   check_format<bf16>(tally, 0x7f7f, 0x8000, 0x1.fep127f, 0x1p-133f, 0x7f80);
   check_format<f16>(tally, 0x7bff, 0x8000, 65504, 0x1p-24f, 0x7c00);
   check_format<e4m3>(tally, 0x7e, 0x80, 448, 0x1p-9f, 0x7e);
@@ -37,14 +37,14 @@ DEV void check_pairs(Tally *tally, float step) {
   EXPECT(fma2<T>(just_over_one, just_over_one, pack<T>(-1 - 2 * step, 2)) == pack<T>(step * step, 3));
 }
 
-KERNEL arithmetic(Tally *tally) {
+TEST arithmetic(Tally *tally) {
   check_pairs<bf16>(tally, 0x1p-7f), check_pairs<f16>(tally, 0x1p-10f);
   EXPECT(lop3<0xea>(0x1234, 0x0f0f, 0x4000) == 0x4204 && lop3<0x96>(1, 3, 7) == 5);
   EXPECT(prmt(0x83020100, 0x07060504, 0xb370) == 0xff830700);
   EXPECT(exp2_fast(3) == 8 && exp2_fast(-140) == 0 && rcp_fast(4) == 0.25f && fabsf(tanh_fast(1) - 0.7616f) < 1e-3f);
 }
 
-KERNEL warps(Tally *tally) {
+TEST warps(Tally *tally) {
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
   EXPECT(shuffle(threadIdx.x, 5) == warp * 32 + 5 && shuffle_xor(0.5 * lane, 9) == 0.5 * (lane ^ 9));
   EXPECT(__shfl_down_sync(~0u, lane, 3, 8) == (lane % 8 < 5 ? lane + 3 : lane));
@@ -58,7 +58,7 @@ KERNEL warps(Tally *tally) {
 }
 
 // Launched with all its blocks together; `words` starts as zeros.
-KERNEL grid(Tally *tally, u32 *words) {
+TEST grid(Tally *tally, u32 *words) {
   let_next_kernel_start(), wait_for_previous_kernel(), prefetch_l2(words);
   if (threadIdx.x) return;
   if (fetch_add_acq_rel(words, 1) == gridDim.x - 1) store_release(words + 1, 7);
@@ -67,7 +67,7 @@ KERNEL grid(Tally *tally, u32 *words) {
   EXPECT(load_acquire(words) == gridDim.x && load_streaming((const uint4 *)words + 1).w == 0);
 }
 
-KERNEL async_copies(Tally *tally, u32 *words) {
+TEST async_copies(Tally *tally, u32 *words) {
   __shared__ __align__(16) u32 staged[12];
   if (threadIdx.x) return;
   for (int i = 0; i < 8; i++) words[i] = 0x01010101 * (i + 1);
@@ -121,7 +121,7 @@ DEV void check_mma(Tally *tally) {
     EXPECT(first == a[0] && d[i] == 1 + product(lane / 4 + i / 2 * 8, lane % 4 * 2 + i % 2, K));
 }
 
-KERNEL mma_tiles(Tally *tally) {
+TEST mma_tiles(Tally *tally) {
   if (threadIdx.x >= 32) return;
   check_mma<bf16, float>(tally), check_mma<f16, float, true>(tally);
   check_mma<e4m3, float>(tally), check_mma<s8, int>(tally);
@@ -159,14 +159,14 @@ DEV void check_wgmma(Tally *tally) {
       EXPECT(d[i] == product(top + lane / 4 + i / 2 % 2 * 8, i / 4 * 8 + lane % 4 * 2 + i % 2, K));
 }
 
-KERNEL __launch_bounds__(128) wgmma_tiles(Tally *tally) {
+TEST __launch_bounds__(128) wgmma_tiles(Tally *tally) {
   check_wgmma<bf16, float, 16, 32>(tally), check_wgmma<f16, float, 256, 64>(tally);
   check_wgmma<e4m3, float, 32, 128>(tally), check_wgmma<s8, int, 64, 64>(tally);
   check_wgmma<f16, float, 128, 128, true>(tally), check_wgmma<bf16, float, 64, 32, true>(tally);
 }
 
 // `map` covers `bytes` as [3][5][40], in rows of 48, with 32-byte-swizzled boxes of [2][4][32].
-KERNEL __cluster_dims__(2, 1, 1) tma(Tally *tally, u8 *bytes, MAP map) {
+TEST __cluster_dims__(2, 1, 1) tma(Tally *tally, u8 *bytes, MAP map) {
   __shared__ __align__(1024) u8 boxes[3][256];
   __shared__ u64 landed;
   const u32 box = shared_address(boxes), barrier = shared_address(&landed), rank = cluster_rank();
@@ -197,7 +197,7 @@ KERNEL __cluster_dims__(2, 1, 1) tma(Tally *tally, u8 *bytes, MAP map) {
   EXPECT(bytes[1024] == 17 && bytes[1055] == 48);
 }
 
-KERNEL __cluster_dims__(2, 1, 1) peers(Tally *tally) {
+TEST __cluster_dims__(2, 1, 1) peers(Tally *tally) {
   __shared__ float4 mail;
   __shared__ __align__(16) u16 matrices[2][8][8];
   const u32 rank = cluster_rank(), theirs = peer_address(shared_address(&mail), 1 - rank), lane = threadIdx.x;
