@@ -31,5 +31,6 @@ struct __align__(64) TensorMap {
 #define CALL const __grid_constant__ ks_call
 #define MAP const __grid_constant__ TensorMap
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 
 #endif

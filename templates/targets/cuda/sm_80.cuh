@@ -77,10 +77,10 @@ DEV float tanh_fast(float x) {
 
 // ---- Global memory
 
-// For data that is read once and that no running kernel writes: bypasses L1.
+// For data that is read once: bypasses L1. Not ld.global.nc, which ptxas moves down past wait_for_previous_kernel.
 DEV uint4 load_streaming(const uint4 *from) {
   uint4 v;
-  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+  asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
                : "l"(from));
   return v;

@@ -42,8 +42,12 @@ DEV void mbarrier_arrive(u32 barrier) {
 DEV void mbarrier_arrive_expect(u32 barrier, u32 bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
-DEV void mbarrier_arrive_peer(u32 peer_barrier) {
-  asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(peer_barrier) : "memory");
+// `really` spares a branch, at which ptxas may stop overlapping the wgmmas around it.
+DEV void mbarrier_arrive_peer(u32 peer_barrier, bool really = true) {
+  asm volatile(
+      "{.reg .pred p; setp.ne.b32 p, %1, 0; @p mbarrier.arrive.shared::cluster.b64 _, [%0];}" ::"r"(peer_barrier),
+      "r"((int)really)
+      : "memory");
 }
 // Waits for the phase of this parity to end. On a fresh barrier parity 1 returns at once: producers start there.
 DEV void mbarrier_wait(u32 barrier, u32 parity) {

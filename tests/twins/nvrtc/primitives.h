@@ -97,7 +97,9 @@ inline void mbarrier_init(u32 barrier, u32 count) { twin_mbarrier_init(barrier, 
 inline void fence_mbarrier_init() {}
 inline void mbarrier_arrive(u32 barrier) { twin_mbarrier_arrive(barrier, 0, false); }
 inline void mbarrier_arrive_expect(u32 barrier, u32 bytes) { twin_mbarrier_arrive(barrier, bytes, false); }
-inline void mbarrier_arrive_peer(u32 peer_barrier) { twin_mbarrier_arrive(peer_barrier, 0, true); }
+inline void mbarrier_arrive_peer(u32 peer_barrier, bool really = true) {
+  if (really) twin_mbarrier_arrive(peer_barrier, 0, true);
+}
 inline void mbarrier_wait(u32 barrier, u32 parity) { twin_mbarrier_wait(barrier, parity); }
 
 inline void fence_proxy_async() {}
