@@ -42,10 +42,12 @@ typedef struct {
 } Estimate;
 
 % local may_round = p.dtype ~= "f32" and p.weights ~= p.dtype and p.quant == "none" -- a weight, to x's type
+% local short_sums = target.device == "cuda" and p.weights == "fp8" and p.quant ~= "none" -- 14 bits, until promoted
+% local loss = may_round and (p.dtype == "bf16" and "0x1p-8" or "0x1p-11") or short_sums and "0x1p-11" or 0
 static Estimate product(const ks_call *call, const float *x, const double *weights, const double *sizes, int64_t row) {
   double sum = ${p.bias and "bias_at(call, 0, row)" or "0 * (double)row"}, size = fabs(sum);
   for (int64_t i = 0; i < ${size.k}; i++) sum += x[i] * weights[i], size += fabsf(x[i]) * sizes[i];
-  return (Estimate){sum, size * (summing_error(${size.k}) + ${may_round and (p.dtype == "bf16" and "0x1p-8" or "0x1p-11") or 0})};
+  return (Estimate){sum, size * (summing_error(${size.k}) + ${loss})};
 }
 
 static void reference(const ks_call *call, ks_oracle *oracle) {
