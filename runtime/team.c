@@ -49,17 +49,18 @@ static void wait_for(const counter *finished, int64_t count) {
   }
 }
 
+static char *local_of(const job *job, int self) { return job->locals + self * ks_whole_lines(job->work->local); }
+
 // Runs what is left of one thread's share of a phase, in ever smaller bites, and returns how many tasks that was.
 static int64_t drain(job *job, int self, int owner, int phase, int64_t base) {
   const int64_t tasks = job->work->tasks[phase];
   const int64_t first = base + tasks * owner / job->threads, last = base + tasks * (owner + 1) / job->threads;
-  char *local = job->locals + self * ks_whole_lines(job->work->local);
   _Atomic int64_t *cursor = &job->cursors[owner].value;
   int64_t ran = 0;
   for (int64_t seen = atomic_load(cursor); MAX(seen, first) < last;) {
     const int64_t begin = MAX(seen, first), end = begin + 1 + (last - begin) / 8;
     if (!atomic_compare_exchange_weak(cursor, &seen, end)) continue;
-    const char *complaint = job->schedule->run(job->call, phase, begin - base, end - base, local);
+    const char *complaint = job->schedule->run(job->call, phase, begin - base, end - base, local_of(job, self));
     if (complaint) job->complaint = complaint;
     ran += end - begin;
     seen = end;
@@ -70,8 +71,10 @@ static int64_t drain(job *job, int self, int owner, int phase, int64_t base) {
 // Waits for tasks, never for threads, so it is right however few of the team turn up.
 static void serve(void *data, int self) {
   job *job = data;
+  if (self >= job->threads) return;
+  if (job->work->local) *local_of(job, self) = 0;
   int64_t base = 0;
-  for (int phase = 0; self < job->threads && phase < job->work->phases; phase++) {
+  for (int phase = 0; phase < job->work->phases; phase++) {
     wait_for(&job->finished, base);
     if (job->complaint) return;
     const int64_t end = base + job->work->tasks[phase];
@@ -104,6 +107,7 @@ ks_status ks_team_run(const ks_team *team, const ks_schedule *schedule, const ks
   if (threads > 1)
     complaint =
         run_together(team, &(job){.schedule = schedule, .call = call, .work = work, .threads = threads}, memory);
+  if (threads == 1 && work->local) *memory = 0;
   for (int phase = 0; threads == 1 && phase < work->phases && !complaint; phase++)
     if (work->tasks[phase]) complaint = schedule->run(call, phase, 0, work->tasks[phase], memory);
   return complaint ? ks_fail(KS_BAD_ARGUMENT, "%s", complaint) : KS_OK;

@@ -63,7 +63,7 @@ typedef struct {
 typedef struct {
   int phases;
   int64_t tasks[KS_MAX_PHASES];
-  int64_t scratch, local;  // bytes: shared by the call, and private to each thread
+  int64_t scratch, local;  // bytes: shared by the call, and private to each thread, whose first byte starts as 0
   int64_t most_threads;    // that the work is worth waking; 0 for all
   int64_t zeroed;          // on a GPU: how many of scratch's first bytes start as zero
 } ks_work;

@@ -9,26 +9,28 @@ typedef uint8_t e4m3, e8m0;
 PRIMITIVE vec vec_from_f32(vec a) { return a; }
 PRIMITIVE vec vec_to_f32(vec a) { return a; }
 PRIMITIVE vec vec_from_bf16(hvec a) { return (vec)((uvec)ivec_from_u16(a) << 16); }
-PRIMITIVE hvec vec_to_bf16(vec a) {
+PRIMITIVE uvec bf16_bits(vec a) {
   const uvec bits = (uvec)a;
-  return ivec_to_u16(ivec_select(a == a, (ivec)((bits + 0x7fff + (bits >> 16 & 1)) >> 16), ivec_splat(0x7fc0)));
+  return (uvec)ivec_select(a == a, (ivec)((bits + 0x7fff + (bits >> 16 & 1)) >> 16), ivec_splat(0x7fc0));
 }
+PRIMITIVE hvec vec_to_bf16(vec a) { return ivec_to_u16((ivec)bf16_bits(a)); }
 
-__attribute__((cold, noinline, unused)) static void copy_few(void *to, const void *from, int64_t bytes) {
-  if (bytes > 0) __builtin_memcpy(to, from, bytes);
+__attribute__((noinline, unused)) static void copy_any(void *to, const void *from, int64_t bytes) { __builtin_memcpy(to, from, bytes); }
+PRIMITIVE void copy_few(void *to, const void *from, int64_t bytes) {
+  if (bytes > 0) __builtin_constant_p(bytes) ? (void)__builtin_memcpy(to, from, bytes) : copy_any(to, from, bytes);
 }
 
 % for _, name in ipairs {"f32", "bf16", "f16"} do
 %   local raw = name == "f32" and "vec" or "hvec"
 typedef ${raw} ${name}_lanes __attribute__((aligned(1), may_alias));
 PRIMITIVE vec load_${name}(const ${name} *from, int64_t count) {
-  if (count >= LANES) return vec_from_${name}(*(const ${name}_lanes *)from);
+  if (__builtin_expect(count >= LANES, 1)) return vec_from_${name}(*(const ${name}_lanes *)from);
   ${raw} few = {0};
   copy_few(&few, from, count * (int64_t)sizeof *from);
   return vec_from_${name}(few);
 }
 PRIMITIVE void store_${name}(${name} *to, vec a, int64_t count) {
-  if (count >= LANES) {
+  if (__builtin_expect(count >= LANES, 1)) {
     *(${name}_lanes *)to = vec_to_${name}(a);
   } else {
     const ${raw} few = vec_to_${name}(a);

@@ -32,11 +32,12 @@ double ks_read_${streams}(const char *data, int64_t bytes) {
 % local units = {
 %   f32 = {sum = "vec", operand = "vec", step = "vec_fma(a, b, %s)", products = 1},
 %   bf16 = target.has_bf16_dot and {sum = "vec", operand = "vec", step = "bf16_dot_step(a, b, %s)", products = 2} or nil,
-%   int8 = {sum = "ivec", operand = "ivec", step = "dot_step(%s, a, b)", products = 4},
+%   int8 = target.dot.has_pairs and {sum = "ivec", operand = "ivec", step = "wide_dot_step(%s, a, b)", products = 2}
+%     or {sum = "ivec", operand = "ivec", step = "dot_step(%s, a, b)", products = 4},
 %   int4 = target.dot.has_pairs and {sum = "pvec", operand = "ivec", step = "pairs_step(%s, a, b)", products = 4} or nil,
 % }
 % units.bf16, units.int4 = units.bf16 or units.f32, units.int4 or units.int8
-% for name, unit in pairs(units) do
+% for name, unit in pairs(target.has_matrix and {f32 = units.f32} or units) do
 double ks_peak_${name}(const char *unused, int64_t rounds) {
   (void)unused;
   ${unit.operand} a = {0}, b = {0};
@@ -54,5 +55,19 @@ double ks_peak_${name}(const char *unused, int64_t rounds) {
   OPAQUE(sum${i});
 %   end
   return 2.0 * ${unit.products * (chains - 1)} * LANES * (double)rounds;
+}
+% end
+% for _, name in ipairs(target.has_matrix and {"bf16", "int8", "int4"} or {}) do
+
+double ks_peak_${name}(const char *unused, int64_t rounds) {
+  (void)unused;
+  matrix_begin(64);
+  for (int64_t round = 0; round < rounds / 8; round++) {
+%   for sums = 0, 3 do
+    MATRIX_DOT_${name == "bf16" and "BF16" or "INT8"}(${sums}, ${4 + sums // 2}, ${6 + sums % 2});
+%   end
+  }
+  matrix_end();
+  return 2.0 * 4 * 16 * 16 * ${name == "bf16" and 32 or 64} * (double)(rounds / 8);
 }
 % end

@@ -10,6 +10,7 @@ typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
 typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
 typedef int16_t pvec __attribute__((vector_size(4 * LANES)));   // a pair in each lane
+typedef uint16_t unsigned_pvec __attribute__((vector_size(4 * LANES)));
 typedef int8_t bvec __attribute__((vector_size(4 * LANES)));    // four bytes in each lane
 typedef uint16_t hvec __attribute__((vector_size(2 * LANES)));  // half a vector, with as many lanes
 
@@ -18,7 +19,7 @@ PRIMITIVE int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
 PRIMITIVE int64_t parts(int64_t count, int64_t each) { return (count + each - 1) / each; }
 PRIMITIVE int64_t round_up(int64_t count, int64_t each) { return parts(count, each) * each; }
 
-PRIMITIVE vec vec_splat(float a) { return a - (vec){0}; }
+PRIMITIVE vec vec_splat(float a) { return (vec){${lanes(function() return "a" end)}}; }
 PRIMITIVE ivec ivec_splat(int32_t a) { return a + (ivec){0}; }
 PRIMITIVE vec vec_from_ivec(ivec a) { return __builtin_convertvector(a, vec); }
 PRIMITIVE ivec ivec_select(ivec mask, ivec yes, ivec no) { return (mask & yes) | (~mask & no); }

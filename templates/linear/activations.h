@@ -2,7 +2,7 @@
 % include("linear/layout.h")
 % local T, is_integer = p.dtype, layout.engine == "integer"
 
-typedef ${is_integer and "int8_t" or layout.engine} Activation;
+typedef ${is_integer and ("int%d_t"):format(32 // layout.step_depth) or layout.engine} Activation;
 
 // After a row's codes comes one of these for each span.
 typedef struct {
@@ -18,16 +18,8 @@ PRIMITIVE int64_t spans_at(Shape s) { return round_up(s.depth + LANES, LANES) * 
 // An odd number of cache lines, so that a tile's rows fall in different sets.
 PRIMITIVE int64_t row_bytes(Shape s) { return (parts(spans_at(s) + ${is_integer and "parts(s.depth, SPAN) * sizeof(Span)" or 0}, 64) | 1) * 64; }
 
-// `room` is for one row of x.
-static void pack_row(const ks_call *call, const ${T} *x, char *row, ${T} *room) {
+static __attribute__((unused)) void pack_row(const ks_call *call, const ${T} *x, char *row) {
   const Shape s = shape_of(call);
-% if p.reordered then
-  const int32_t *order = (const int32_t *)(call->packed + s.order_at);
-  for (int64_t i = 0; i < s.k; i++) room[i] = x[order[i]];
-  x = room;
-% else
-  (void)room;
-% end
 % if p.quant == "token" then
   const vec top = largest_${T}(x, s.k);
 % end
@@ -50,12 +42,16 @@ static void pack_row(const ks_call *call, const ${T} *x, char *row, ${T} *room) 
       ivec sum = {0};
       for (int64_t i = first; i < least(first + SPAN, padded); i += LANES) {
         const ivec codes = vec_round(load_${T}(from + i, count - i) * stretch);
+%   if layout.step_depth == 2 then
+        *(f16_lanes *)(to + i) = ivec_to_u16(codes);
+%   else
         ivec_store_i8(to + i, codes);
+%   end
         sum += codes;
       }
       const int32_t total = ivec_total(sum)[0];
       ((Span *)(row + spans_at(s)))[(group * GROUP_STRIDE + first) / SPAN] =
-          (Span){(int32_t)(-${layout.offset + (not p.zeros and layout.zero or 0)} * (int64_t)total), scale${p.zeros and ", (float)total" or ""}};
+          (Span){-${layout.offset + (not p.zeros and layout.zero or 0)} * total, scale${p.zeros and ", (float)total" or ""}};
     }
 % elseif p.quant ~= "none" then
     for (int64_t i = 0; i < padded; i += LANES) {

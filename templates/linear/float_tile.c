@@ -1,35 +1,31 @@
-% local cells = require("linear.tile").cells
-% local in_pairs = layout.engine == "bf16"
+% local cells, in_pairs = require("lib.tile").cells, layout.engine == "bf16"
 static void tile_${height}(const ks_call *call, const Block *block) {
   const Shape s = shape_of(call);
-  const char *x = block->x + block->begin * sizeof(Activation), *ahead = block->ahead;
-  const int64_t pace = block->pace;
+  const char *x = block->x + block->begin * sizeof(Activation);
+  Ahead ahead = block->ahead;
+% if staged then
+  const vec *staged = block->staged;
+% end
 % for r, v in cells(height, vectors) do
   vec sum${r}_${v} = block->sums[${r * vectors + v}];
 % end
-  for (uint64_t at = block->begin, offset = 0; at < (uint64_t)block->end;) {
-% if not staged then
-%   for v = 0, vectors - 1 do
-    const Scaling scaling${v} = scaling_of(block->scales[${v}], at / GROUP_STRIDE);
-%   end
+  for (uint64_t at = block->begin; at < (uint64_t)block->end;) {
+% for v = 0, staged and -1 or vectors - 1 do
+    const Scaling scaling${v} = scaling_of(block->panels[${v}], at / GROUP_STRIDE);
 % end
     const uint64_t stop = ${staged and "block->end" or "least(block->end, (at / GROUP_STRIDE + 1) * GROUP_STRIDE)"};
-    for (; at < stop; at += CHUNK, x += CHUNK * sizeof(Activation), offset += CHUNK * STEP_BYTES, ahead += pace) {
-      fetch_ahead(s, ahead);
-% for step = 0, layout.chunk // (in_pairs and 2 or 1) - 1 do
-      {
-%   for r, v, new_row, new_vector in cells(height, vectors) do
-%     if new_vector and staged then
-        const vec w${v} = ((const vec *)(block->codes[${v}] + offset))[${step}];
-%     elseif new_vector then
-        const vec w${v} = weight_at(block->codes[${v}] + offset, ${step}, scaling${v});
-%     end
-%     if new_row then
-        const vec x${r} = (vec)ivec_splat(((const int32_t *)(x + ${r} * row_bytes(s)))[${step}]);
-%     end
-        sum${r}_${v} = ${in_pairs and "bf16_dot_step" or "vec_fma"}(w${v}, x${r}, sum${r}_${v});
+% if not staged then
+    int64_t offset = codes_at(at);
+% end
+    for (; at < stop; at += CHUNK, x += CHUNK * sizeof(Activation), ${staged and "staged += VECTORS * STEPS" or "offset += code_bytes(CHUNK)"}) {
+      fetch(&ahead);
+% for step = 0, layout.chunk // layout.step_depth - 1 do
+%   local function row(r) return ("((const float *)(x + %d * row_bytes(s)))[%d]"):format(r, step) end
+%   local function column(v)
+%     if staged then return ("staged[%d * STEPS + %d]"):format(v, step) end
+%     return ("operand_at(block->panels[%d] + offset, %d, scaling%d)"):format(v, step, v)
 %   end
-      }
+      % include("lib/outer_product.c", {row = row, column = column, multiply = in_pairs and "bf16_dot_step" or "vec_fma"})
 % end
     }
   }

@@ -1,5 +1,6 @@
 -- The weight formats, as users hand them over. linear and quantize both speak of them.
 local argument = require("ks.declare").argument
+local tables = require "ks.tables"
 
 local formats = {
   f32 = {bits = 32, types = {"f32"}},
@@ -16,11 +17,11 @@ local WHOLE_ROW = 1 << 30
 -- The problem's format, with its `group` (a whole row is longer than any), `scale_types` and `rows` for each output.
 local function of(p)
   local format = formats[p.weights]
-  return setmetatable({
+  return tables.merge(format, {
     group = format.group or p.group > 0 and p.group or WHOLE_ROW,
     scale_types = format.scale_types or {p.scale_dtype},
     rows = p.gated and 2 or 1,
-  }, {__index = format})
+  })
 end
 
 local function validate(p)

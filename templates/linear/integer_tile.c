@@ -1,34 +1,48 @@
-% local cells = require("linear.tile").cells
-% local pair_steps = layout.pair_steps
+% local tables, cells, pair_steps = require "ks.tables", require("lib.tile").cells, layout.pair_steps
+% local dot_step = layout.step_depth == 2 and "wide_dot_step" or "dot_step"
 static void tile_${height}(const ks_call *call, const Block *block) {
   const Shape s = shape_of(call);
-  const char *x = block->x + block->begin, *ahead = block->ahead;
-  const char *spans = block->x + spans_at(s) + block->begin / SPAN * sizeof(Span);
-  const int64_t pace = block->pace;
-  vec *totals = block->sums;  // left in memory: they are touched once a span
-% for v = 0, vectors - 1 do
-  const char *codes${v} = block->codes[${v}], *scales${v} = block->scales[${v}];
+  const char *x = block->x + block->begin * sizeof(Activation);
+  Ahead ahead = block->ahead;
+% if staged then
+  const vec *staged = block->staged;
 % end
-  for (uint64_t at = block->begin, end = block->end, offset = 0; at < end; spans += sizeof(Span)) {
+  const char *spans = block->x + spans_at(s) + block->begin / SPAN * sizeof(Span);
+% local has_room = 2 * height * vectors + math.min(height, vectors) + 5 <= target.registers
+% if has_room then
+  vec totals[] = {${table.concat(tables.map(tables.range(0, height * vectors - 1), function(i) return "block->sums[" .. i .. "]" end), ", ")}};
+% else
+  volatile vec *totals = block->sums;  // touched once a span, so the first to give up their registers
+% end
+% for v = 0, vectors - 1 do
+  const char *panel${v} = block->panels[${v}];
+% end
+  for (uint64_t at = block->begin, end = block->end; at < end; spans += sizeof(Span)) {
     const uint64_t group = at / GROUP_STRIDE, stop = least(at + SPAN, end);
+% if not staged then
+    int64_t offset = codes_at(at);
+% end
+% for r = 0, height - 1 do
+    const Span *span${r} = (const Span *)(spans + ${r} * row_bytes(s));
+% end
 % for r, v in cells(height, vectors) do
-    ivec sum${r}_${v} = ${pair_steps and "{0}" or ("ivec_splat(((const Span *)(spans + %d * row_bytes(s)))->start)"):format(r)};
+    ivec sum${r}_${v} = ${pair_steps and "{0}" or ("ivec_splat(span%d->start)"):format(r)};
 % end
     do {
-      fetch_ahead(s, ahead);
-% for step = 0, layout.chunk // 4 - 1 do
+      fetch(&ahead);
+% for step = 0, layout.chunk // layout.step_depth - 1 do
 %   for r, v, new_row, new_vector in cells(height, vectors) do
 %     local w, x, pairs = ("w%d_%d"):format(v, step), ("x%d_%d"):format(r, step), ("pairs%d_%d"):format(r, v)
 %     if new_vector and staged then
-      const ivec ${w} = ((const ivec *)(codes${v} + offset))[${step}];
+      const ivec ${w} = (ivec)staged[${v} * STEPS + ${step}];
 %     elseif new_vector then
-      const ivec ${w} = bytes_at(codes${v} + offset, ${step});
+      const ivec ${w} = operand_at(panel${v} + offset, ${step});
 %     end
 %     if new_row then
       const ivec ${x} = ivec_splat(((const int32_t *)(x + ${r} * row_bytes(s)))[${step}]);
 %     end
 %     if not pair_steps then
-      sum${r}_${v} = dot_step(sum${r}_${v}, ${w}, ${x});
+      sum${r}_${v} = ${dot_step}(sum${r}_${v}, ${w}, ${x});
 %     elseif step % pair_steps == 0 then
       ${step == 0 and "pvec " or ""}${pairs} = pairs_first(${w}, ${x});
 %     else
@@ -39,21 +53,20 @@ static void tile_${height}(const ks_call *call, const Block *block) {
 %     end
 %   end
 % end
-      at += CHUNK, x += CHUNK, offset += CHUNK * STEP_BYTES, ahead += pace;
+      at += CHUNK, x += CHUNK * sizeof(Activation), ${staged and "staged += VECTORS * STEPS" or "offset += code_bytes(CHUNK)"};
     } while (SPAN > CHUNK && at < stop);
 
 % for r, v, new_row, new_vector in cells(height, vectors) do
 %   if new_vector then
-    const Scaling scaling${v} = scaling_of(scales${v}, group);
+    const Scaling scaling${v} = scaling_of(panel${v}, group);
 %   end
 %   if new_row then
-    const Span span${r} = *(const Span *)(spans + ${r} * row_bytes(s));
+    const Span row${r} = *span${r};
 %   end
-    vec dot${r}_${v} = vec_from_ivec(sum${r}_${v}${pair_steps and (" + span%d.start"):format(r) or ""});
-%   if p.zeros then
-    dot${r}_${v} = vec_fma(scaling${v}.zero, vec_splat(-span${r}.sum), dot${r}_${v});
-%   end
-    totals[${r * vectors + v}] = vec_fma(dot${r}_${v}, scaling${v}.scale * span${r}.scale, totals[${r * vectors + v}]);
+    totals[${r * vectors + v}] = add_span(totals[${r * vectors + v}], sum${r}_${v}${pair_steps and (" + row%d.start"):format(r) or ""}, row${r}, scaling${v});
 % end
   }
+% for i = 0, has_room and height * vectors - 1 or -1 do
+  block->sums[${i}] = totals[${i}];
+% end
 }

@@ -1,8 +1,9 @@
 % include("lib/elements.h")
 
-// Packed weights are panels of LANES columns, whatever tile reads them. A panel holds its codes in the order of k,
-// LANE_DEPTH consecutive k to a lane; then a vector of scales for each group, each followed by its zeros; then its bias.
-// Groups are padded to GROUP_STRIDE, and the last one to a whole CHUNK. Packed x has zeros in the same places.
+// Packed weights are panels of LANES columns, whatever tile reads them. A panel is read from start to end: it holds
+// bundles of groups in the order of k, and then its bias. A bundle is a cache line or two of scales and zeros, a vector
+// of each for each group, and then those groups' codes, with LANE_DEPTH consecutive k to a lane.
+// Groups are padded to GROUP_STRIDE, and the last one to whole chunks. Packed x has zeros in the same places.
 % if p.gated then
 // Gate and up panels alternate.
 % end
@@ -18,24 +19,30 @@ enum {
   SPAN = ${layout.span},  // k that a tile takes without a pause
 };
 typedef ${layout.scale_types[1]} Scale;
-enum { SCALING_BYTES = ${not layout.is_scaled and 0 or p.zeros and 2 or 1} * LANES * sizeof(Scale) };
+enum {
+  SCALING_BYTES = ${not layout.is_scaled and 0 or p.zeros and 2 or 1} * LANES * sizeof(Scale),
+  BUNDLE = ${layout.is_scaled and "(64 + SCALING_BYTES - 1) / SCALING_BYTES" or 1},  // groups
+};
 
 typedef struct {
   int64_t n, k, groups, depth;  // depth is k with its padding
-  int64_t panels, panel_bytes, scales_at, bias_at, order_at;
+  int64_t panels, panel_bytes, bias_at, order_at;
 } Shape;
 
 PRIMITIVE int64_t code_bytes(int64_t depth) { return depth * (LANES * BITS / 8); }
+
+// Where a group's scales, and the codes of a padded k, lie in a panel.
+PRIMITIVE int64_t scales_at(uint64_t group) { return code_bytes(group / BUNDLE * BUNDLE * GROUP_STRIDE) + group * SCALING_BYTES; }
+PRIMITIVE int64_t codes_at(uint64_t at) { return code_bytes(at) + (at / GROUP_STRIDE / BUNDLE + 1) * (BUNDLE * SCALING_BYTES); }
 
 PRIMITIVE Shape shape_of(const ks_call *call) {
   Shape s = {.n = ${size.n}, .k = ${size.k}};
   (void)call;
   s.groups = parts(s.k, GROUP);
   const int64_t stored = BITS == 4 ? round_up(s.k, 2) : s.k;  // all that binding knew of an open k
-  s.depth = (s.groups - 1) * GROUP_STRIDE + round_up(least(GROUP, stored - (s.groups - 1) * GROUP), CHUNK);
+  s.depth = (s.groups - 1) * GROUP_STRIDE + round_up(least(GROUP, stored - (s.groups - 1) * GROUP), ${layout.padding});
   s.panels = ${layout.rows} * parts(s.n, LANES);
-  s.scales_at = code_bytes(s.depth);
-  s.bias_at = s.scales_at + s.groups * SCALING_BYTES;
+  s.bias_at = code_bytes(s.depth) + round_up(s.groups, BUNDLE) * SCALING_BYTES;
   s.panel_bytes = round_up(s.bias_at + ${p.bias and "sizeof(vec)" or 0}, 64);
   s.order_at = s.panels * s.panel_bytes;
   return s;

@@ -8,31 +8,55 @@ local LONGEST_SPAN = 32768 -- products of two bytes that an int32 can hold
 
 local function round_up(count, each) return (count + each - 1) // each * each end
 
-local function engine_for(p, target)
-  if p.quant ~= "none" and p.weights ~= "fp8" then return "integer" end
-  return p.weights == "bf16" and p.dtype == "bf16" and target.has_bf16_dot and "bf16" or "f32"
+local function dividing(stride, chunk)
+  while stride % chunk ~= 0 do chunk = chunk // 2 end
+  return chunk
 end
 
-return function(p, target)
-  local format, engine = formats.of(p), engine_for(p, target)
-  local is_integer = engine == "integer"
-  local group_stride = round_up(format.group, format.group > LONGEST_SPAN and LONGEST_SPAN or 8)
-  local chunk = is_integer and (group_stride % 32 == 0 and 32 or group_stride % 16 == 0 and 16) or 8
-
-  -- What is added to a code so that the target's dot step can take it, and the largest code that results.
-  local offset = is_integer and ({int8 = target.dot.offset, mxfp4 = 12})[p.weights] or 0
-  local largest = ({int4 = 15, mxfp4 = 24})[p.weights]
-  local in_pairs = is_integer and largest and target.dot.has_pairs
-  return tables.merge(getmetatable(format).__index, format, {
-    engine = engine,
-    unit = not is_integer and engine or largest and "int4" or "int8",
-    lane_depth = LANE_DEPTH[p.weights],
-    group_stride = group_stride,
-    span = is_integer and math.min(group_stride, LONGEST_SPAN) or chunk,
+-- x is quantised to int8, and a step multiplies four bytes in each lane.
+local function integer_engine(p, target, group_stride)
+  local chunk = dividing(group_stride, target.has_matrix and 64 or 32)
+  local largest_code = ({int4 = 15, mxfp4 = 24})[p.weights]
+  -- With no dot instruction, small codes are summed in 16 bits for as long as that is safe. Whole bytes would
+  -- saturate there, so they are widened first, and a step takes two.
+  local in_pairs, widened = target.dot.has_pairs and largest_code, target.dot.has_pairs and not largest_code
+  return {
+    engine = "integer",
+    unit = largest_code and "int4" or "int8",
     chunk = chunk,
-    offset = offset,
-    -- Where small codes can be summed in 16 bits, the steps that it is safe for.
-    pair_steps = in_pairs and math.min(chunk // 4, 32767 // (2 * 127 * largest) >= 8 and 8 or 4),
-    can_stage = is_integer and format.bits == 4 or engine == "f32" and p.weights ~= "f32",
-  })
+    span = math.min(group_stride, LONGEST_SPAN),
+    step_depth = widened and 2 or 4,
+    pair_steps = in_pairs and math.min(chunk // 4, 32767 // (2 * 127 * largest_code) >= 8 and 8 or 4),
+    offset = ({int8 = widened and 128 or target.dot.offset, mxfp4 = 12})[p.weights] or 0, -- makes the codes unsigned
+    must_unpack = largest_code ~= nil or widened,
+  }
+end
+
+local function float_engine(p, in_pairs, chunk)
+  return {
+    engine = in_pairs and "bf16" or "f32",
+    unit = in_pairs and "bf16" or "f32",
+    chunk = chunk,
+    span = chunk,
+    step_depth = in_pairs and 2 or 1,
+    offset = 0,
+    must_unpack = p.weights ~= (in_pairs and "bf16" or "f32"),
+  }
+end
+
+-- The layout as vector tiles read it, and as a matrix unit does if there is one that can. Both are the same bytes.
+return function(p, target)
+  local format = formats.of(p)
+  local group_stride = round_up(format.group, format.group > LONGEST_SPAN and LONGEST_SPAN or 8)
+  local stored = tables.merge(format, {lane_depth = LANE_DEPTH[p.weights], group_stride = group_stride})
+  if p.quant ~= "none" and p.weights ~= "fp8" then
+    local layout = tables.merge(stored, integer_engine(p, target, group_stride))
+    layout.padding = layout.chunk
+    return layout, target.has_matrix and layout
+  end
+  local suits_matrix = target.has_matrix and p.dtype == "bf16" and p.quant == "none" and group_stride % 32 == 0
+    and (p.weights == "bf16" or format.is_scaled)
+  stored.padding = suits_matrix and 32 or 8
+  return tables.merge(stored, float_engine(p, p.weights == "bf16" and p.dtype == "bf16" and target.has_bf16_dot, 8)),
+    suits_matrix and tables.merge(stored, float_engine(p, true, 32))
 end

@@ -81,6 +81,8 @@ return {
     "n=37 k=270 dtype=f32 weights=fp8 group=128 m=1..4",
     "n=21 k=150 weights=fp8 group=64 quant=group out_dtype=f32 m=17",
     "n=45 k=170 dtype=f32 weights=mxfp4 bias=1 m=14",
+    "n=40 k=200 weights=int4 group=64 zeros=1 gated=1 act=silu m=37",
+    "n=50 k=100 invariant=1 m=1..1",
     "n=26 k=161 weights=mxfp4 quant=group m=11",
   },
 }

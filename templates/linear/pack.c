@@ -24,17 +24,22 @@ PRIMITIVE Lane gather(const uint8_t *row, int64_t first, int64_t count) {
   // Nibbles 0 to 3 go to the low halves of the bytes and 4 to 7 to the high halves: one mask then gives a dot step.
   lane = (lane & 0xff0000ff) | (lane >> 8 & 0x0000ff00) | (lane << 8 & 0x00ff0000);
   lane = (lane & 0xf00ff00f) | (lane >> 4 & 0x00f000f0) | (lane << 4 & 0x0f000f00);
-% elseif layout.offset == 128 then
+% elseif layout.engine == "integer" and layout.step_depth == 2 then
+  // Likewise bytes 0 and 1 go to the low halves of the 16-bit pairs, and 2 and 3 to the high halves.
+  lane = (lane & 0xff0000ff) | (lane >> 8 & 0x0000ff00) | (lane << 8 & 0x00ff0000);
+% end
+% if layout.offset == 128 then
   lane ^= 0x80808080;
 % end
   return lane;
 }
 
 // Goes through all the rows a little at a time, so that what is written stays in the first cache level.
-static void pack_codes(const ks_call *call, Lane *to, int64_t first_row, int rows) {
+static void pack_codes(const ks_call *call, char *panel, int64_t first_row, int rows) {
   enum { PIECE = 64 * LANE_DEPTH };
   const Shape s = shape_of(call);
-  for (int64_t group = 0; group < s.groups; group++, to += GROUP_STRIDE / LANE_DEPTH * (int64_t)LANES) {
+  for (int64_t group = 0; group < s.groups; group++) {
+    Lane *to = (Lane *)(panel + codes_at(group * GROUP_STRIDE));
     const int64_t first = group * GROUP, count = least(GROUP, s.k - first);
     const int64_t padded = least(GROUP_STRIDE, s.depth - group * GROUP_STRIDE);
     for (int64_t piece = 0; piece < padded; piece += PIECE)
@@ -49,12 +54,11 @@ static void pack_codes(const ks_call *call, Lane *to, int64_t first_row, int row
 
 static void pack_scales(const ks_call *call, Scale *to, int64_t row) {
   const Shape s = shape_of(call);
-  enum { STEP = SCALING_BYTES / sizeof(Scale) };
   const Scale *scales = ks_row(&call->view[ARG_SCALES], row);
-  for (int64_t group = 0; group < s.groups; group++) to[group * STEP] = scales[group];
+  for (int64_t group = 0; group < s.groups; group++) to[scales_at(group) / sizeof *to] = scales[group];
 %   if p.zeros then
   const Scale *zeros = ks_row(&call->view[ARG_ZEROS], row);
-  for (int64_t group = 0; group < s.groups; group++) to[group * STEP + LANES] = zeros[group];
+  for (int64_t group = 0; group < s.groups; group++) to[scales_at(group) / sizeof *to + LANES] = zeros[group];
 %   elseif p.weights == "fp8" then
   // Tiles do not look for NaN codes: the scale carries the NaN instead.
   const char *codes = ks_row(&call->view[ARG_W], row);
@@ -78,9 +82,9 @@ static const char *run(const ks_call *call, int phase, int64_t begin, int64_t en
     const int64_t column = index / ${layout.rows} * LANES, first_row = index % ${layout.rows} * s.n + column;
     const int rows = (int)least(LANES, s.n - column);
     if (rows < LANES) __builtin_memset(panel, 0, s.panel_bytes);
-    pack_codes(call, (Lane *)panel, first_row, rows);
+    pack_codes(call, panel, first_row, rows);
 % if layout.is_scaled then
-    for (int lane = 0; lane < rows; lane++) pack_scales(call, (Scale *)(panel + s.scales_at) + lane, first_row + lane);
+    for (int lane = 0; lane < rows; lane++) pack_scales(call, (Scale *)panel + lane, first_row + lane);
 % end
 % if p.bias then
     __builtin_memcpy(panel + s.bias_at, (const f32 *)call->view[ARG_BIAS].data + first_row, rows * sizeof(f32));

@@ -6,9 +6,9 @@ typedef struct {
   vec scale, zero;
 } Scaling;
 
-PRIMITIVE Scaling scaling_of(const char *scales, int64_t group) {
+PRIMITIVE Scaling scaling_of(const char *panel, int64_t group) {
   Scaling scaling = {vec_splat(1), vec_splat(${layout.zero or 0})};
-  const Scale *at = (const Scale *)(scales + group * SCALING_BYTES);
+  const Scale *at = (const Scale *)(panel + scales_at(group));
 % if layout.is_scaled then
   scaling.scale = load_${layout.scale_types[1]}(at, LANES)${({fp8 = " * 256", mxfp4 = " * 0.5f"})[format] or ""};
 % end
@@ -35,12 +35,22 @@ PRIMITIVE ivec bytes_at(const char *codes, int step) {
 %   end
 }
 % end
-% if layout.engine ~= "integer" then
+% if layout.engine == "integer" then
 
-// The operand of a float tile's step.
+// What a tile multiplies in one step.
+PRIMITIVE ivec operand_at(const char *codes, int step) {
+%   if layout.step_depth == 2 then
+  const pvec bytes = (pvec)bytes_at(codes, step / 2);
+  return (ivec)(step % 2 ? (pvec)((unsigned_pvec)bytes >> 8) : bytes & 255);
+%   else
+  return bytes_at(codes, step);
+%   end
+}
+% else
+
 PRIMITIVE vec weight_at(const char *codes, int step, Scaling scaling) {
   (void)scaling;
-%   if format == "f32" or layout.engine == "bf16" then
+%   if format == "f32" then
   return ((const vec *)codes)[step];
 %   elseif format == "f16" then
   return vec_from_f16(((const hvec *)codes)[step]);
@@ -60,6 +70,17 @@ PRIMITIVE vec weight_at(const char *codes, int step, Scaling scaling) {
 %     else
   return ${(p.zeros or format == "int4") and "(code - scaling.zero)" or "code"} * scaling.scale;
 %     end
+%   end
+}
+
+// What a tile multiplies in one step: a weight in each lane, or a pair of them in bf16.
+PRIMITIVE vec operand_at(const char *codes, int step, Scaling scaling) {
+%   if layout.engine == "f32" then
+  return weight_at(codes, step, scaling);
+%   elseif format == "bf16" then
+  return (void)scaling, ((const vec *)codes)[step];
+%   else
+  return (vec)(bf16_bits(weight_at(codes, 2 * step, scaling)) | bf16_bits(weight_at(codes, 2 * step + 1, scaling)) << 16);
 %   end
 }
 % end

@@ -7,6 +7,6 @@ return function(has)
     lanes = 8,
     registers = 16,
     has_fma = true,
-    dot = has("avx_vnni") and {offset = 128} or {offset = 0, has_pairs = true},
+    dot = has("avx_vnni") and {offset = 128} or {has_pairs = true},
   }
 end

@@ -8,6 +8,6 @@ return function(has)
     registers = 32,
     has_fma = true,
     has_bf16_dot = has("avx512_bf16"),
-    dot = has("avx512vnni") and {offset = 128} or {offset = 0, has_pairs = true},
+    dot = has("avx512vnni") and {offset = 128} or {has_pairs = true},
   }
 end

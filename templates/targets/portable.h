@@ -34,6 +34,4 @@ PRIMITIVE pvec low_bytes(ivec a) { return (pvec)((uvec)(a & 0x00ff00ff) << 8) >>
 PRIMITIVE pvec pairs_first(ivec codes, ivec x) { return low_bytes(codes) * low_bytes(x) + ((pvec)codes >> 8) * ((pvec)x >> 8); }
 PRIMITIVE pvec pairs_step(pvec sum, ivec codes, ivec x) { return sum + pairs_first(codes, x); }
 PRIMITIVE ivec pairs_total(pvec sum) { return ((ivec)((uvec)sum << 16) >> 16) + ((ivec)sum >> 16); }
-% if target.dot.offset == 0 then
-PRIMITIVE ivec dot_step(ivec sum, ivec codes, ivec x) { return sum + pairs_total(pairs_first(codes, x)); }
-% end
+PRIMITIVE ivec wide_dot_step(ivec sum, ivec codes, ivec x) { return sum + pairs_total((pvec)codes * (pvec)x); }

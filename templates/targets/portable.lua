@@ -7,6 +7,6 @@ return function(has)
     lanes = 4,
     registers = arm and 32 or 16,
     has_fma = false,
-    dot = {offset = 0, has_pairs = true},
+    dot = {has_pairs = true},
   }
 end

@@ -43,14 +43,8 @@ PRIMITIVE pvec pairs_step(pvec sum, ivec codes, ivec x) {
 }
 PRIMITIVE ivec pairs_total(pvec sum) { return INSTRUCTION(ivec, "vpmaddwd %2, %1", "v"(sum), "v"((pvec){0} + 1)); }
 
-// The codes' signs move onto x, so that no pair of products can saturate 16 bits.
-PRIMITIVE ivec dot_step(ivec sum, ivec codes, ivec x) {
-%   if target.lanes == 8 then
-  x = INSTRUCTION(ivec, "vpsignb %2, %1", "v"(x), "v"(codes));
-%   else
-  x = (ivec)(((bvec)x ^ ((bvec)codes < 0)) - ((bvec)codes < 0));
-%   end
-  const ivec products = pairs_total(pairs_first(INSTRUCTION(ivec, "vpabsb %1", "v"(codes)), x));
+PRIMITIVE ivec wide_dot_step(ivec sum, ivec codes, ivec x) {
+  const ivec products = INSTRUCTION(ivec, "vpmaddwd %2, %1", "v"((pvec)codes), "v"((pvec)x));
   __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(products));
   return sum;
 }

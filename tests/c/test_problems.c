@@ -45,7 +45,7 @@ START_TEST(a_record_keeps_its_name_for_ever) {
   ks_problem problem;
   assert_ok(read_problem("linear n=4096 k=4096 weights=int4", &problem));
   const ks_text id = ks_problem_id(&problem);
-  ck_assert_str_eq(id.text, "linear-XXXX");
+  ck_assert_str_eq(id.text, "linear-b44e1536623ff5a8");
 }
 
 static const char *const wrong[][2] = {

@@ -42,7 +42,7 @@ function units.symbol(schedule, values, compiler)
 end
 
 function units.variant(job, schedule, values, compiler, plain)
-  local compiled = {}
+  local compiled = tables.merge(schedule.values or {})
   for name in pairs(schedule.parameters or {}) do compiled[name] = values[name] end
   local symbol = units.symbol(schedule, values, compiler)
   return tables.merge(kernel(job, schedule, symbol, compiled, plain), {compiler = compiler})

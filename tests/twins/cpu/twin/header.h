@@ -1,4 +1,7 @@
 % include("twin/instructions.h")
+% if target.has_matrix then
+% include("twin/matrix.h")
+% end
 
 #define VECTOR_CONSTRAINT "m"  // no register here is wide enough
 

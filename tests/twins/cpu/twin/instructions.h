@@ -40,11 +40,6 @@ TWIN twin_vpshufb(ivec *to, ivec table, ivec indices) {
   const bvec from = (bvec)table, at = (bvec)indices;
   EACH(4 * LANES) (*(bvec *)to)[i] = at[i] < 0 ? 0 : from[i / 16 * 16 + at[i] % 16];
 }
-TWIN twin_vpsignb(ivec *to, ivec a, ivec signs) {
-  const bvec from = (bvec)a, by = (bvec)signs;
-  EACH(4 * LANES) (*(bvec *)to)[i] = (int8_t)(from[i] * ((by[i] > 0) - (by[i] < 0)));
-}
-TWIN twin_vpabsb(ivec *to, ivec a) { twin_vpsignb(to, a, a); }
 
 // The first factor's bytes are unsigned, and the second's are signed.
 PRIMITIVE int byte_products(unsigned_bytes a, bvec b, int first, int count) {

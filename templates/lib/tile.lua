@@ -1,0 +1,27 @@
+-- What register tiles share.
+local tile = {}
+
+-- Every (row, vector) of a tile, and whether each is met for the first time. The longer side is the outer loop,
+-- so that only the shorter side's operands need to stay in registers.
+function tile.cells(height, vectors)
+  local at = -1
+  return function()
+    at = at + 1
+    if at == height * vectors then return nil end
+    local r, v = at // vectors, at % vectors
+    if height < vectors then r, v = at % height, at // height end
+    return r, v, v == 0, r == 0
+  end
+end
+
+-- The vector registers that its sums and operands take.
+function tile.registers(height, vectors) return height * vectors + math.min(height, vectors) + 1 end
+
+-- The two lengths that `count` splits evenly into with none over `most`, and how many pieces have each.
+function tile.split(count, most)
+  local pieces = (count + most - 1) // most
+  local short, long_count = count // pieces, count % pieces
+  return {{length = short, count = pieces - long_count}, long_count > 0 and {length = short + 1, count = long_count} or nil}
+end
+
+return tile

@@ -1,0 +1,102 @@
+-- The parameter spaces of product.h, for every operator that instantiates it.
+local layout_of = require "linear.layout"
+local tables = require "ks.tables"
+local tile = require "lib.tile"
+
+local KNOBS = {
+  band = {1, 2, 4, 8, 16, 32, 64, 128}, -- tiles of rows in a task
+  depth = {32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 32768}, -- k in a block
+  lead = {256, 512, 1024, 2048, 4096}, -- bytes that a lone tile fetches ahead in each panel
+  strips = {1, 2, 4, 8, 16, 32, 64}, -- of columns in a task
+  tasks = {1, 2, 4}, -- at least, for each thread
+}
+
+local USUAL_LEAD = 1024
+
+local function at_least(options, wanted)
+  for _, option in ipairs(options) do
+    if option >= wanted then return option end
+  end
+  return options[#options]
+end
+
+-- Values past the size of the problem would only repeat another variant.
+local function knobs_suit(v, layout, size)
+  local streams, deepest = size.m <= v.rows and not v.staged, at_least(KNOBS.depth, math.max(size.k, layout.span))
+  return v.band <= at_least(KNOBS.band, size.m / v.rows)
+    and v.depth <= deepest
+    and v.depth >= (streams and deepest or at_least(KNOBS.depth, layout.span))
+    and (v.lead == USUAL_LEAD or streams and v.prefetch)
+end
+
+-- One tile streams the weights a little ahead of itself. Several share a block: floats fill half the first cache level,
+-- and integers, which need a quarter of the bandwidth, are read from the second.
+local function with_knobs(v, layout, target, size)
+  local tiles = math.ceil(size.m / v.rows)
+  local bytes_a_k = v.vectors * target.lanes * (v.staged and 4 / layout.step_depth or layout.bits / 8)
+  local depth = (tiles == 1 and not v.staged and math.huge or layout.engine == "integer" and 65536 or 16384) / bytes_a_k
+  return tables.merge(v, {
+    prefetch = true,
+    lead = USUAL_LEAD,
+    band = at_least(KNOBS.band, math.min(tiles, 96 / v.rows)),
+    depth = at_least(KNOBS.depth, math.max(math.min(depth * 0.75, size.k), layout.span)),
+    strips = tiles == 1 and 32 or 8,
+    tasks = tiles == 1 and 1 or 4,
+  })
+end
+
+local function on_vectors(layout, target)
+  local is_integer = layout.engine == "integer"
+  local function fits(rows, vectors, staged)
+    local for_product = (is_integer and target.dot.has_pairs or not target.has_fma) and 1 or 0
+    local for_unpacking = is_integer and layout.must_unpack and not staged and 1 or 0
+    return tile.registers(rows, vectors) + for_product + for_unpacking <= target.registers
+  end
+
+  local function start(size, vectors, staged)
+    local rows = math.min(size.m, 8)
+    while rows > 1 and not fits(rows, vectors, staged) do rows = rows - 1 end
+    rows = math.ceil(size.m / math.ceil(size.m / rows))
+    return with_knobs({rows = rows, vectors = vectors, staged = staged}, layout, target, size)
+  end
+
+  return {
+    name = "tiled",
+    values = {layout = layout, on_matrix = false},
+    parameters = {rows = tables.range(1, 8), vectors = {1, 2, 3, 4, 6, 8}, staged = {false, layout.must_unpack or nil}},
+    allows = function(v, size) return fits(v.rows, v.vectors, v.staged) and v.rows <= size.m and knobs_suit(v, layout, size) end,
+    starts = function(size)
+      local staged = layout.must_unpack and size.m > (is_integer and 16 or 8)
+      local widths = size.m <= 2 and {4, 2} or target.registers > 16 and {4, 3, 2} or {2, 3}
+      local list = tables.map(widths, function(vectors) return start(size, vectors, staged) end)
+      list[#list + 1] = layout.must_unpack and size.m > 4 and start(size, widths[1], not staged) or nil
+      return list
+    end,
+  }
+end
+
+local function on_matrix(layout, target, fewest_rows)
+  return {
+    name = "matrix",
+    values = {layout = layout, on_matrix = true},
+    parameters = {rows = {16, 32}, vectors = {1, 2}, staged = {layout.must_unpack}},
+    allows = function(v, size) return knobs_suit(v, layout, size) end,
+    starts = function(size)
+      local v = {rows = size.m > 16 and 32 or 16, vectors = 2, staged = layout.must_unpack}
+      return {size.m >= fewest_rows and with_knobs(v, layout, target, size) or nil}
+    end,
+  }
+end
+
+-- `p` has linear's keys. The result is what a cpu.lua returns.
+return function(p, target, template)
+  local layout, matrix_layout = layout_of(p, target)
+  -- A matrix unit adds floats in an order of its own, so an invariant problem uses nothing else.
+  local only_matrix = matrix_layout and p.invariant and layout.engine ~= "integer"
+  local list = {matrix_layout and on_matrix(matrix_layout, target, only_matrix and 1 or 5) or nil}
+  list[#list + 1] = not only_matrix and on_vectors(layout, target) or nil
+  for _, schedule in ipairs(list) do
+    schedule.template, schedule.knobs, schedule.parameters.prefetch = template, KNOBS, {false, true}
+  end
+  return tables.merge(list, {values = {layout = layout}, unit = (matrix_layout or layout).unit})
+end
