@@ -37,7 +37,8 @@ static double error_of(const uint16_t *x, const uint16_t *y, int64_t m) {
   double error = 0, size = 0;
   for (int64_t index = 0; index < m * N; index += 1 + m / 2 * 2) {
     double sum = 0;
-    for (int i = 0; i < K; i++) sum += from_bf16(x[index / N * K + i]) * ((codes[index % N][i / 2] >> i % 2 * 4 & 15) - 8) / 64.0;
+    for (int i = 0; i < K; i++)
+      sum += from_bf16(x[index / N * K + i]) * ((codes[index % N][i / 2] >> i % 2 * 4 & 15) - 8) / 64.0;
     error += pow(from_bf16(y[index]) - sum, 2);
     size += sum * sum;
   }
@@ -48,7 +49,9 @@ static bool is_right_at(const ks_kernel *layer, int64_t m) {
   uint16_t *x = calloc(m * (K + N), sizeof *x), *y = x + m * K;
   if (!x) return false;
   for (int64_t i = 0; i < m * K; i++) x[i] = 0x3f00 | (rand() & 0x80ff);  // bf16 between 0.5 and 2, of either sign
-  require(ks_run(layer, (DLTensor[]){matrix(x, kDLBfloat, 16, (int64_t[]){m, K}), matrix(y, kDLBfloat, 16, (int64_t[]){m, N})}, 2, NULL));
+  require(ks_run(layer,
+                 (DLTensor[]){matrix(x, kDLBfloat, 16, (int64_t[]){m, K}), matrix(y, kDLBfloat, 16, (int64_t[]){m, N})},
+                 2, NULL));
   const double error = error_of(x, y, m);
   free(x);
   printf("m=%-5ld error %.2f%%\n", (long)m, 100 * error);
@@ -65,7 +68,10 @@ int main(int count, char **words) {
   ks_kernel *plan, *layer;
   require(ks_open(NULL, &context));
   require(ks_plan(context, PROBLEM, &plan));
-  require(ks_bind(plan, (DLTensor[]){matrix(codes, kDLUInt, 8, (int64_t[]){N, K / 2}), matrix(scales, kDLFloat, 16, (int64_t[]){N, K / GROUP})}, 2, &layer));
+  require(ks_bind(plan,
+                  (DLTensor[]){matrix(codes, kDLUInt, 8, (int64_t[]){N, K / 2}),
+                               matrix(scales, kDLFloat, 16, (int64_t[]){N, K / GROUP})},
+                  2, &layer));
   ks_description about;
   require(ks_describe(layer, &about));
   printf("%s on %s, %s\n", about.problem, about.target, about.tuned ? "tuned" : "not tuned");

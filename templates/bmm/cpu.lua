@@ -46,6 +46,8 @@ return function(p, target)
   local as_linear = {m = p.m, dtype = p.dtype, weights = "f32", group = 0, scale_dtype = "f32", quant = "none"}
   local kernels = require("linear.schedules")(as_linear, target, "bmm/tiled.c")
   kernels.values.as_linear = as_linear
-  if p.m and p.n and p.k and math.max(p.m, p.n, p.k) <= LARGEST_UNROLLED then table.insert(kernels, 1, unrolled(p, target)) end
+  if p.m and p.n and p.k and math.max(p.m, p.n, p.k) <= LARGEST_UNROLLED then
+    table.insert(kernels, 1, unrolled(p, target))
+  end
   return kernels
 end

@@ -21,7 +21,8 @@ function tile.registers(height, vectors) return height * vectors + math.min(heig
 function tile.split(count, most)
   local pieces = (count + most - 1) // most
   local short, long_count = count // pieces, count % pieces
-  return {{length = short, count = pieces - long_count}, long_count > 0 and {length = short + 1, count = long_count} or nil}
+  local long = long_count > 0 and {length = short + 1, count = long_count} or nil
+  return {{length = short, count = pieces - long_count}, long}
 end
 
 return tile

@@ -26,8 +26,12 @@ end
 
 local function validate(p)
   local format = formats[p.weights]
-  if p.group > 0 and not format.is_scaled then refuse("group=%d needs quantised weights, not weights=%s", p.group, p.weights) end
-  if p.group > 0 and format.group and p.group ~= format.group then refuse("group=%d: %s has groups of %d", p.group, p.weights, format.group) end
+  if p.group > 0 and not format.is_scaled then
+    refuse("group=%d needs quantised weights, not weights=%s", p.group, p.weights)
+  end
+  if p.group > 0 and format.group and p.group ~= format.group then
+    refuse("group=%d: %s has groups of %d", p.group, p.weights, format.group)
+  end
   if p.zeros and not format.zero then refuse("zeros=1 needs weights=int8 or int4, not weights=%s", p.weights) end
 end
 
@@ -36,8 +40,9 @@ local function arguments(p, role, codes_name)
   local format = of(p)
   local rows, groups = {"n", times = format.rows}, format.group == WHOLE_ROW and 1 or {"k", over = format.group}
   local scale_fill = p.weights == "mxfp4" and {2 ^ -6, 2 ^ -3} or {2 ^ (1 - format.bits), 2 ^ (2 - format.bits)}
-  return argument[role](codes_name, format.types, {rows, {"k", over = format.bits == 4 and 2 or 1}}, {fill = format.fill}),
-    format.is_scaled and argument[role]("scales", format.scale_types, {rows, groups}, {fill = scale_fill, exact = {1, 2}}),
+  local columns, scale_values = {"k", over = format.bits == 4 and 2 or 1}, {fill = scale_fill, exact = {1, 2}}
+  return argument[role](codes_name, format.types, {rows, columns}, {fill = format.fill}),
+    format.is_scaled and argument[role]("scales", format.scale_types, {rows, groups}, scale_values),
     p.zeros and argument[role]("zeros", p.scale_dtype, {rows, groups}, {fill = format.zeros, exact = format.zeros})
 end
 

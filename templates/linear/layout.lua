@@ -1,4 +1,5 @@
--- How a problem's weights lie in memory on a CPU target, and which instructions multiply them. layout.h has the picture.
+-- How a problem's weights lie in memory on a CPU target, and which instructions multiply them. layout.h has the
+-- picture.
 local formats = require "linear.formats"
 local tables = require "ks.tables"
 

@@ -2,6 +2,8 @@ local declare = require "ks.declare"
 local formats = require "linear.formats"
 local key, argument = declare.key, declare.argument
 
+local FORMATS = {"bf16", "f16", "f32", "int8", "int4", "fp8", "mxfp4"}
+
 return {
   summary = "A linear layer, with its weights in any format and its epilogue fused.",
   usage = {
@@ -15,11 +17,11 @@ return {
     key.size("n", "columns of y"),
     key.size("k", "columns of x"),
     key.dtype("of x"),
-    key.choice("weights", "the format of w", {"bf16", "f16", "f32", "int8", "int4", "fp8", "mxfp4"}, {follows = "dtype"}),
+    key.choice("weights", "the format of w", FORMATS, {follows = "dtype"}),
     key.whole("group", "k for each scale; 0 is the whole row; the last group may be short", 0),
     key.choice("scale_dtype", "of scales and zeros; mxfp4's scales are e8m0", {"f32", "f16", "bf16"}),
     key.flag("zeros", "each group has its own zero, in place of 0 for int8 and 8 for int4"),
-    key.choice("quant", "quantise x on the fly to int8 (e4m3 for fp8), by row or by weight group", {"none", "token", "group"}),
+    key.choice("quant", "quantise x to int8 (e4m3 for fp8), by row or by weight group", {"none", "token", "group"}),
     key.flag("bias", "add a bias"),
     key.flag("residual", "add a residual, of y's type, which may be y itself"),
     key.choice("act", "the activation", {"none", "relu", "silu", "gelu", "gelu_tanh"}),

@@ -64,7 +64,9 @@ local function on_vectors(layout, target)
     name = "tiled",
     values = {layout = layout, on_matrix = false},
     parameters = {rows = tables.range(1, 8), vectors = {1, 2, 3, 4, 6, 8}, staged = {false, layout.must_unpack or nil}},
-    allows = function(v, size) return fits(v.rows, v.vectors, v.staged) and v.rows <= size.m and knobs_suit(v, layout, size) end,
+    allows = function(v, size)
+      return fits(v.rows, v.vectors, v.staged) and v.rows <= size.m and knobs_suit(v, layout, size)
+    end,
     starts = function(size)
       local staged = layout.must_unpack and size.m > (is_integer and 16 or 8)
       local widths = size.m <= 2 and {4, 2} or target.registers > 16 and {4, 3, 2} or {2, 3}

@@ -6,6 +6,7 @@ local ACTIVATIONS = {
   silu = "silu", swish = "silu", swiglu = "silu", relu = "relu", gelu = "gelu", gelu_python = "gelu",
   gelu_new = "gelu_tanh", gelu_fast = "gelu_tanh", gelu_pytorch_tanh = "gelu_tanh",
 }
+local ANY_BIAS = "use_bias enable_bias bias"
 
 -- The first of the named fields that is there, and its name. transformers writes null for "not set".
 local function field(config, names)
@@ -21,7 +22,8 @@ local function count(config, names, default)
   if value == nil then return default end
   local whole = type(value) == "number" and math.tointeger(value)
   if not whole or whole < (default == 0 and 0 or 1) or whole > 1 << 30 then
-    refuse("%s must be a whole number from 1 to %d, not %s", name, 1 << 30, type(value) == "table" and "a list" or value)
+    value = type(value) == "table" and "a list" or value
+    refuse("%s must be a whole number from 1 to %d, not %s", name, 1 << 30, value)
   end
   return whole
 end
@@ -44,7 +46,9 @@ local function read_attention(config, family, model)
   elseif flag(config, "multi_query", family.multi_query) then
     model.kv_heads = 1
   end
-  if model.heads % model.kv_heads ~= 0 then refuse("%d heads cannot share %d key-value heads evenly", model.heads, model.kv_heads) end
+  if model.heads % model.kv_heads ~= 0 then
+    refuse("%d heads cannot share %d key-value heads evenly", model.heads, model.kv_heads)
+  end
   model.head_dim = count(config, "head_dim", family.head_dim or false)
   if config.kv_lora_rank then
     model.latent = {
@@ -55,7 +59,9 @@ local function read_attention(config, family, model)
       v_dim = count(config, "v_head_dim"),
     }
   elseif not model.head_dim then
-    if model.hidden % model.heads ~= 0 then refuse("head_dim is missing, and %d heads do not divide hidden_size %d", model.heads, model.hidden) end
+    if model.hidden % model.heads ~= 0 then
+      refuse("head_dim is missing, and %d heads do not divide hidden_size %d", model.heads, model.hidden)
+    end
     model.head_dim = model.hidden // model.heads
   end
 end
@@ -79,12 +85,17 @@ end
 local function read(whole)
   -- A model with several parts keeps the text model's sizes in a section, and its type and quantisation at the top.
   local part = section(whole, "text_config llm_config language_config")
-  local inherited = {torch_dtype = word(whole, "torch_dtype dtype"), quantization_config = whole.quantization_config}
-  local config = part and tables.merge(inherited, {model_type = whole.model_type, vocab_size = whole.vocab_size}, part) or whole
+  local config = not part and whole or tables.merge({
+    torch_dtype = word(whole, "torch_dtype dtype"),
+    quantization_config = whole.quantization_config,
+    model_type = whole.model_type,
+    vocab_size = whole.vocab_size,
+  }, part)
   local family = require("models.families")(word(config, "model_type", ""), config)
 
   local dtype = word(config, "dtype torch_dtype", "float32"):gsub("^torch%.", "")
-  local activation = word(config, "hidden_activation", family.activation) or word(config, "hidden_act activation_function activation", family.usual_activation)
+  local activation = word(config, "hidden_activation", family.activation)
+    or word(config, "hidden_act activation_function activation", family.usual_activation)
   local model = {
     family = family,
     dtype = DTYPES[dtype] or refuse("the dtype %s is none of bfloat16, float16 and float32", dtype),
@@ -94,9 +105,9 @@ local function read(whole)
     vocab = count(config, "vocab_size", family.vocab),
     inter = count(config, "intermediate_size n_inner ffn_dim ffn_hidden_size hidden_dim", false),
     eps = number(config, "rms_norm_eps layer_norm_eps layer_norm_epsilon norm_epsilon norm_eps", family.eps),
-    qkv_bias = flag(config, "attention_bias qkv_bias use_qkv_bias use_bias enable_bias bias", family.qkv_bias or family.biases),
-    out_bias = flag(config, "attention_bias use_bias enable_bias bias", family.biases) and not family.qkv_bias,
-    mlp_bias = flag(config, "mlp_bias use_bias enable_bias bias", family.biases),
+    qkv_bias = flag(config, "attention_bias qkv_bias use_qkv_bias " .. ANY_BIAS, family.qkv_bias or family.biases),
+    out_bias = flag(config, "attention_bias " .. ANY_BIAS, family.biases) and not family.qkv_bias,
+    mlp_bias = flag(config, "mlp_bias " .. ANY_BIAS, family.biases),
     quantization = section(config, "quantization_config"),
   }
   read_attention(config, family, model)

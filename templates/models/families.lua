@@ -43,5 +43,6 @@ return function(model_type, config)
   if model_type == "" then return FAMILIES.gpt2 end
   local known = {}
   for name in pairs(FAMILIES) do known[#known + 1] = name end
-  refuse("the model_type '%s' is not known; list its problems in a workload file (known: %s)", model_type, table.concat(known, ", "))
+  known = table.concat(known, ", ")
+  refuse("the model_type '%s' is not known; list its problems in a workload file (known: %s)", model_type, known)
 end

@@ -18,7 +18,8 @@ return function(config, preset, ranks, device)
 
   local function with_weights(entry, part)
     if not part or not quantization.covers(part) then return entry end
-    entry.problem, entry.unbuilt = entry.problem .. (quantization.keys and " " .. quantization.keys or ""), quantization.unbuilt
+    entry.problem = entry.problem .. (quantization.keys and " " .. quantization.keys or "")
+    entry.unbuilt = quantization.unbuilt
     return entry
   end
 
@@ -54,7 +55,8 @@ return function(config, preset, ranks, device)
     end
     norm("kv_norm", latent.kv_rank)
     linear("kv_up", "attention", heads * (latent.nope + latent.v_dim), latent.kv_rank)
-    return ("heads=%d kv_heads=1 head_dim=%d v_dim=%d"):format(heads, latent.kv_rank + latent.rope, latent.kv_rank), latent.v_dim
+    local cached = latent.kv_rank + latent.rope
+    return ("heads=%d kv_heads=1 head_dim=%d v_dim=%d"):format(heads, cached, latent.kv_rank), latent.v_dim
   end
   local function plain_attention()
     -- With more ranks than key-value heads, each rank keeps a copy of one.
@@ -77,11 +79,14 @@ return function(config, preset, ranks, device)
     linear("router", nil, moe.experts, hidden, flag("bias", family.router_bias))
     add("route", "route experts=%d top_k=%d", moe.experts, moe.top_k)
     local inter = share(moe.inter, "an expert's width")
-    with_weights(add("experts", "moe experts=%d top_k=%d hidden=%d inter=%d", moe.experts, moe.top_k, hidden, inter), "experts")
+    local experts = add("experts", "moe experts=%d top_k=%d hidden=%d inter=%d", moe.experts, moe.top_k, hidden, inter)
+    with_weights(experts, "experts")
     if moe.shared > 0 then mlp("shared_", share(moe.shared, "the shared expert's width")) end
   end
 
-  if not family.is_encoder then linear("head", "head", (model.vocab + ranks - 1) // ranks, hidden, flag("bias", family.head_bias)) end
+  if not family.is_encoder then
+    linear("head", "head", (model.vocab + ranks - 1) // ranks, hidden, flag("bias", family.head_bias))
+  end
   norm("norm", hidden)
   norm("add_norm", hidden, true)
   return list

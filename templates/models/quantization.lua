@@ -31,15 +31,19 @@ local function block_width(block) return block and count({width = block[2]}, "wi
 local METHODS = {}
 
 function METHODS.gptq(settings)
-  local keys, unbuilt = integer_keys(count(settings, "bits"), group_of(settings, "group_size", 128), "f16", not flag(settings, "sym", true))
-  return keys and keys .. (flag(settings, "desc_act") and settings.group_size ~= -1 and " reordered=1" or ""), unbuilt
+  local group = group_of(settings, "group_size", 128)
+  local keys, unbuilt = integer_keys(count(settings, "bits"), group, "f16", not flag(settings, "sym", true))
+  return keys and keys .. (flag(settings, "desc_act") and group > 0 and " reordered=1" or ""), unbuilt
 end
 
 function METHODS.awq(settings)
-  return integer_keys(count(settings, "bits w_bit", 4), group_of(settings, "group_size q_group_size", 128), "f16", flag(settings, "zero_point", true))
+  local group = group_of(settings, "group_size q_group_size", 128)
+  return integer_keys(count(settings, "bits w_bit", 4), group, "f16", flag(settings, "zero_point", true))
 end
 
-function METHODS.fp8(settings, _, device) return fp8_keys(block_width(section(settings, "weight_block_size")), device) end
+function METHODS.fp8(settings, _, device)
+  return fp8_keys(block_width(section(settings, "weight_block_size")), device)
+end
 
 METHODS.fbgemm_fp8 = METHODS.fp8
 
@@ -70,8 +74,9 @@ return function(model, preset, device)
   local settings = model.quantization
   if not settings then return {covers = function() return false end} end
 
-  local method = word(settings, "quant_method", (settings.load_in_4bit or settings.load_in_8bit) and "bitsandbytes" or nil)
-  method = method or refuse("the field quantization_config.quant_method is missing")
+  local method = word(settings, "quant_method")
+    or (settings.load_in_4bit or settings.load_in_8bit) and "bitsandbytes"
+    or refuse("the field quantization_config.quant_method is missing")
   local keys, unbuilt = nil, "format " .. method:gsub("[^%w_-]", "?")
   if METHODS[method] then keys, unbuilt = METHODS[method](settings, model, device) end
 

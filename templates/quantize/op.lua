@@ -2,7 +2,7 @@ local argument = require("ks.declare").argument
 local formats = require "linear.formats"
 local tables = require "ks.tables"
 
-local MATTERS = {n = true, k = true, dtype = true, weights = true, group = true, scale_dtype = true, zeros = true, gated = true}
+local MATTER = {"n", "k", "dtype", "weights", "group", "scale_dtype", "zeros", "gated"}
 
 return {
   summary = "Rounds float weights to the nearest codes of one of linear's formats.",
@@ -13,16 +13,20 @@ return {
   },
 
   keys = tables.map(require("linear.op").keys, function(key)
-    return tables.merge(key, {ignored = not MATTERS[key.name] or nil, about = key.name == "dtype" and "of w" or nil})
+    local ignored = not tables.index_of(MATTER, key.name) or nil
+    return tables.merge(key, {ignored = ignored, about = key.name == "dtype" and "of w" or nil})
   end),
 
   validate = function(p)
-    if not formats.of(p).is_scaled then refuse("quantize needs weights=int8, int4, fp8 or mxfp4, not weights=%s", p.weights) end
+    if not formats.of(p).is_scaled then
+      refuse("quantize needs weights=int8, int4, fp8 or mxfp4, not weights=%s", p.weights)
+    end
     formats.validate(p)
   end,
 
   arguments = function(p)
-    return {argument.input("w", p.dtype, {{"n", times = formats.of(p).rows}, "k"}), formats.arguments(p, "output", "codes")}
+    local w = argument.input("w", p.dtype, {{"n", times = formats.of(p).rows}, "k"})
+    return {w, formats.arguments(p, "output", "codes")}
   end,
 
   cost = function(p, size)

@@ -10,17 +10,17 @@ void add_tests(TCase *tests);
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 #define assert_ok(call) ck_assert_msg((call) == KS_OK, "%s", ks_error())
-#define assert_fails(call, status, words)                                                   \
-  do {                                                                                      \
-    ck_assert_int_eq(call, status);                                                         \
+#define assert_fails(call, status, words)                                                  \
+  do {                                                                                     \
+    ck_assert_int_eq(call, status);                                                        \
     ck_assert_msg(strstr(ks_error(), words), "'%s' does not say '%s'", ks_error(), words); \
   } while (0)
 
-#define F32(pointer, ...)                                                         \
-  ((DLTensor){.data = (pointer),                                                  \
-              .device = {kDLCPU, 0},                                              \
-              .ndim = sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t),         \
-              .dtype = {kDLFloat, 32, 1},                                         \
+#define F32(pointer, ...)                                                 \
+  ((DLTensor){.data = (pointer),                                          \
+              .device = {kDLCPU, 0},                                      \
+              .ndim = sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), \
+              .dtype = {kDLFloat, 32, 1},                                 \
               .shape = (int64_t[]){__VA_ARGS__}})
 
 ks_kernel *plan_with(const ks_options *options, const char *problem);

@@ -30,7 +30,8 @@ START_TEST(an_odd_vocabulary_stays_inside_its_buffers) {
 
 START_TEST(rows_may_lie_far_apart) {
   const int64_t stride = 1 << 30;
-  float *sparse = mmap(NULL, 3 * stride * sizeof(float), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  float *sparse = mmap(NULL, 3 * stride * sizeof(float), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   ck_assert_ptr_ne(sparse, MAP_FAILED);
   for (int row = 0; row < 3; row++)
     for (int i = 0; i < K; i++) sparse[row * stride + i] = (float)row + 1;
@@ -49,13 +50,14 @@ START_TEST(a_wrong_tensor_is_named_and_nothing_is_written) {
   ks_kernel *layer = ones_layer();
   float *x = guarded_floats(4 * K, 1), *y = guarded_floats(2 * N, 7);
   const DLTensor good[] = {F32(x, 2, K), F32(y, 2, N)};
-#define REFUSED(change, words)                                          \
-  do {                                                                  \
-    DLTensor t[] = {good[0], good[1]};                                  \
-    int64_t every_second[] = {2 * K, 2}, shared[] = {0, 1}, wide[] = {2, K + 1}, tall[] = {3, N}, huge[] = {INT64_MAX, 1}; \
-    (void)every_second, (void)shared, (void)wide, (void)tall, (void)huge; \
-    change;                                                             \
-    assert_fails(ks_run(layer, t, 2, NULL), KS_BAD_ARGUMENT, words);    \
+#define REFUSED(change, words)                                                                    \
+  do {                                                                                            \
+    DLTensor t[] = {good[0], good[1]};                                                            \
+    int64_t every_second[] = {2 * K, 2}, shared[] = {0, 1}, wide[] = {2, K + 1}, tall[] = {3, N}, \
+            huge[] = {INT64_MAX, 1};                                                              \
+    (void)every_second, (void)shared, (void)wide, (void)tall, (void)huge;                         \
+    change;                                                                                       \
+    assert_fails(ks_run(layer, t, 2, NULL), KS_BAD_ARGUMENT, words);                              \
   } while (0)
   REFUSED(t[0].dtype.code = kDLInt, "x has dtype i32, but the problem needs f32");
   REFUSED(t[0].shape = wide, "x has shape [2,34], but must be [m,k] with n=17 k=33");

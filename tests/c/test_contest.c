@@ -4,9 +4,13 @@
 
 static const double steady[] = {10, 10, 10, 10, 10};
 
-START_TEST(one_stray_fast_sample_wins_nothing) { ck_assert(!ks_clearly_wins(steady, (double[]){20, 20, 1, 20, 20}, 5)); }
+START_TEST(one_stray_fast_sample_wins_nothing) {
+  ck_assert(!ks_clearly_wins(steady, (double[]){20, 20, 1, 20, 20}, 5));
+}
 
-START_TEST(a_gain_within_the_noise_wins_nothing) { ck_assert(!ks_clearly_wins(steady, (double[]){8, 11.5, 9.7, 12, 8.5}, 5)); }
+START_TEST(a_gain_within_the_noise_wins_nothing) {
+  ck_assert(!ks_clearly_wins(steady, (double[]){8, 11.5, 9.7, 12, 8.5}, 5));
+}
 
 START_TEST(a_small_gain_wins_through_a_drifting_machine) {
   ck_assert(ks_clearly_wins((double[]){10, 10, 16, 16, 13}, (double[]){9.6, 9.6, 15.4, 15.3, 12.5}, 5));

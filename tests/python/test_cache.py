@@ -43,7 +43,7 @@ def test_a_miss_builds_the_default(cache):
 
 
 def test_a_miss_can_be_made_to_fail_with_the_command_that_fills_it(command, tmp_path, monkeypatch):
-    cache = tmp_path / "it's a \"cache\" $(touch x) é*"
+    cache = tmp_path / 'it\'s a "cache" $(touch x) é*'
     monkeypatch.setenv("KERNSMITH_MISS", "fail")
     with pytest.raises(ks.Error, match="no record") as caught:
         ks.plan(PROBLEM + " m=2", cache=cache)
@@ -141,7 +141,10 @@ def test_sixteen_processes_on_one_miss_compile_once(cache, tmp_path):
     compiler.write_text(f'#!/bin/sh\necho "$@" >> {log}\nexec gcc "$@"\n')
     compiler.chmod(0o755)
     script = f"import kernsmith; kernsmith.plan({PROBLEM!r})"
-    runs = [subprocess.Popen([sys.executable, "-c", script], env={**os.environ, "KERNSMITH_CC": str(compiler)}) for _ in range(16)]
+    runs = [
+        subprocess.Popen([sys.executable, "-c", script], env={**os.environ, "KERNSMITH_CC": str(compiler)})
+        for _ in range(16)
+    ]
     assert [run.wait() for run in runs] == [0] * 16
     assert log.read_text().count("--version-script") == 1
     assert sorted(path.suffix for path in cache.glob("rmsnorm-*/*")) == [".json", ".so"]
@@ -161,13 +164,21 @@ def test_a_lax_umask_does_not_open_the_cache_to_everyone(command, cache):
 
 def test_an_unusable_place_is_named_with_its_setting(command, tmp_path):
     (tmp_path / "file").touch()
-    assert "KERNSMITH_CACHE" in command("build", PROBLEM, KERNSMITH_CACHE=None, HOME=None, XDG_CACHE_HOME=None, status=1).stderr
+    assert (
+        "KERNSMITH_CACHE"
+        in command("build", PROBLEM, KERNSMITH_CACHE=None, HOME=None, XDG_CACHE_HOME=None, status=1).stderr
+    )
     message = command("build", PROBLEM, KERNSMITH_CACHE=tmp_path / "file/cache", status=1).stderr
     assert "KERNSMITH_CACHE" in message and str(tmp_path / "file") in message
-    assert "TMPDIR" in command("build", PROBLEM, KERNSMITH_CACHE=tmp_path / "new", TMPDIR=tmp_path / "none", status=1).stderr
+    assert (
+        "TMPDIR"
+        in command("build", PROBLEM, KERNSMITH_CACHE=tmp_path / "new", TMPDIR=tmp_path / "none", status=1).stderr
+    )
 
 
-@pytest.mark.parametrize("problem", ["rmsnorm n=0", "rmsnorm size=4", f"rmsnorm n={2**63}", "rmsnorm eps=-1", "norm n=4"])
+@pytest.mark.parametrize(
+    "problem", ["rmsnorm n=0", "rmsnorm size=4", f"rmsnorm n={2**63}", "rmsnorm eps=-1", "norm n=4"]
+)
 def test_a_bad_problem_leaves_the_cache_as_it_was(tuned, problem):
     before = sorted(tuned.rglob("*"))
     with pytest.raises(ks.Error):

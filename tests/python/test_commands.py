@@ -76,7 +76,10 @@ def test_tune_bench_and_list_print_their_tables(command, cache):
     assert [line.split()[0] for line in tuned[2:]] == ["m=1", "m=4"]
     (benched,) = command.json("bench", problem)
     assert benched["state"] == "tuned"
-    assert [(row["at"], row["us"] > 0, row["ceiling_us"] > 0) for row in benched["buckets"]] == [("m=1", True, True), ("m=4", True, True)]
+    assert [(row["at"], row["us"] > 0, row["ceiling_us"] > 0) for row in benched["buckets"]] == [
+        ("m=1", True, True),
+        ("m=4", True, True),
+    ]
     assert command("cache", "list").stdout.splitlines()[1].endswith("m=1, m=4")
 
 

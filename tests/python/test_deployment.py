@@ -34,7 +34,9 @@ def test_the_c_example_loads_winners_with_no_compiler(build, winners):
 def test_the_library_alone_serves_a_cache(build, winners, tmp_path):
     for name in ("bin/example-host", "lib/libkernsmith.so"):
         shutil.copy(build / name, tmp_path)
-    assert run(tmp_path / "example-host", "5", KERNSMITH_CACHE=winners, LD_LIBRARY_PATH=tmp_path).endswith("all right\n")
+    assert run(tmp_path / "example-host", "5", KERNSMITH_CACHE=winners, LD_LIBRARY_PATH=tmp_path).endswith(
+        "all right\n"
+    )
     with pytest.raises(AssertionError, match="To make one, run: kernsmith tune"):
         run(tmp_path / "example-host", KERNSMITH_CACHE=tmp_path / "empty", LD_LIBRARY_PATH=tmp_path)
 
@@ -58,4 +60,7 @@ def test_pip_brings_the_command_and_templates_and_a_moved_install_still_hits(roo
     script = f"import kernsmith as ks; print(ks.plan({LAYER!r}).tuned, ks.__file__)"
     printed = run(sys.executable, "-c", script, PYTHONPATH=site, KERNSMITH_CACHE=winners, KERNSMITH_MISS="fail")
     assert printed.startswith(f"True {site}")
-    assert run(sys.executable, "-c", "import kernsmith as ks; print(ks.plan('rmsnorm n=3').problem)", PYTHONPATH=site) == "rmsnorm n=3\n"
+    assert (
+        run(sys.executable, "-c", "import kernsmith as ks; print(ks.plan('rmsnorm n=3').problem)", PYTHONPATH=site)
+        == "rmsnorm n=3\n"
+    )

@@ -25,7 +25,10 @@ def problems(command, tmp_path):
         done = command("tune", tmp_path, "--dry-run", "--json", *flags, status=status)
         if status:
             return done.stderr
-        return {each["name"]: each.get("unbuilt") or each["problem"].replace(" m=1..512", "") for each in json.loads(done.stdout)}
+        return {
+            each["name"]: each.get("unbuilt") or each["problem"].replace(" m=1..512", "")
+            for each in json.loads(done.stdout)
+        }
 
     return read
 
@@ -90,7 +93,11 @@ def test_a_field_changes_its_layer(problems, changes, name, wanted):
 
 
 def test_the_text_model_is_read_from_its_section(problems):
-    whole = {"torch_dtype": "bfloat16", "vision_config": {"hidden_size": 8}, "text_config": {**LLAMA, "torch_dtype": None}}
+    whole = {
+        "torch_dtype": "bfloat16",
+        "vision_config": {"hidden_size": 8},
+        "text_config": {**LLAMA, "torch_dtype": None},
+    }
     assert problems(whole) == problems(LLAMA)
 
 

@@ -91,7 +91,10 @@ def test_finalists_are_timed_under_each_compiler(command, cache):
 
 def test_several_targets_and_thread_counts(command, cache):
     results = command.json("tune", "rmsnorm n=8 m=1", "--target", "portable", "--threads", "1,3", "--budget", 0)
-    assert [(each["machine"]["target"], each["machine"]["threads"]) for each in results] == [("portable", 1), ("portable", 3)]
+    assert [(each["machine"]["target"], each["machine"]["threads"]) for each in results] == [
+        ("portable", 1),
+        ("portable", 3),
+    ]
     assert len(records(cache)) == 2
 
 
@@ -100,7 +103,9 @@ def test_an_ended_run_keeps_its_finished_work(command, cache, tmp_path, ending):
     temporary = tmp_path / "tmp"
     temporary.mkdir()
     words = [command.program, "tune", "rmsnorm n=8 m=1", "linear n=512 k=512", "--budget", "300"]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, env={**os.environ, "TMPDIR": str(temporary)}) as run:
+    with subprocess.Popen(
+        words, stderr=subprocess.PIPE, text=True, env={**os.environ, "TMPDIR": str(temporary)}
+    ) as run:
         assert any("linear" in line for line in run.stderr)
         time.sleep(0.3)
         run.send_signal(ending)
