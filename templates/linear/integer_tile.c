@@ -1,5 +1,13 @@
 % local tables, cells, pair_steps = require "ks.tables", require("lib.tile").cells, layout.pair_steps
 % local dot_step = layout.step_depth == 2 and "wide_dot_step" or "dot_step"
+% local function operand(v, step)
+%   return (staged and "(ivec)staged[%d * STEPS + %d]" or "operand_at(panel%d + offset, %d)"):format(v, step)
+% end
+% local function swap_halves()
+%   for r, v in cells(squares and height // 2 or 0, vectors) do
+    swap_halves(&sum${2 * r}_${v}, &sum${2 * r + 1}_${v});
+%   end
+% end
 static void tile_${height}(const ks_call *call, const Block *block) {
   const Shape s = shape_of(call);
   const char *x = block->x + block->begin * sizeof(Activation);
@@ -28,15 +36,15 @@ static void tile_${height}(const ks_call *call, const Block *block) {
 % for r, v in cells(height, vectors) do
     ivec sum${r}_${v} = ${pair_steps and "{0}" or ("ivec_splat(span%d->start)"):format(r)};
 % end
+% swap_halves()
     do {
       fetch(&ahead);
-% for step = 0, layout.chunk // layout.step_depth - 1 do
+      % if squares then include("linear/square_steps.c", {operand = operand}) end
+% for step = 0, squares and -1 or layout.chunk // layout.step_depth - 1 do
 %   for r, v, new_row, new_vector in cells(height, vectors) do
 %     local w, x, pairs = ("w%d_%d"):format(v, step), ("x%d_%d"):format(r, step), ("pairs%d_%d"):format(r, v)
-%     if new_vector and staged then
-      const ivec ${w} = (ivec)staged[${v} * STEPS + ${step}];
-%     elseif new_vector then
-      const ivec ${w} = operand_at(panel${v} + offset, ${step});
+%     if new_vector then
+      const ivec ${w} = ${operand(v, step)};
 %     end
 %     if new_row then
       const ivec ${x} = ivec_splat(((const int32_t *)(x + ${r} * row_bytes(s)))[${step}]);
@@ -55,6 +63,7 @@ static void tile_${height}(const ks_call *call, const Block *block) {
 % end
       at += CHUNK, x += CHUNK * sizeof(Activation), ${staged and "staged += VECTORS * STEPS" or "offset += code_bytes(CHUNK)"};
     } while (SPAN > CHUNK && at < stop);
+% swap_halves()
 
 % for r, v, new_row, new_vector in cells(height, vectors) do
 %   if new_vector then

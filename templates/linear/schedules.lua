@@ -47,6 +47,7 @@ end
 
 local function on_vectors(layout, target)
   local is_integer = layout.engine == "integer"
+  local has_squares = is_integer and target.dot.has_squares
   local function fits(rows, vectors, staged)
     local for_product = (is_integer and target.dot.has_pairs or not target.has_fma) and 1 or 0
     local for_unpacking = is_integer and layout.must_unpack and not staged and 1 or 0
@@ -57,13 +58,19 @@ local function on_vectors(layout, target)
     local rows = math.min(size.m, 8)
     while rows > 1 and not fits(rows, vectors, staged) do rows = rows - 1 end
     rows = math.ceil(size.m / math.ceil(size.m / rows))
-    return with_knobs({rows = rows, vectors = vectors, staged = staged}, layout, target, size)
+    local v = {rows = rows, vectors = vectors, staged = staged, squares = has_squares and rows >= 4}
+    return with_knobs(v, layout, target, size)
   end
 
   return {
     name = "tiled",
-    values = {layout = layout, on_matrix = false},
-    parameters = {rows = tables.range(1, 8), vectors = {1, 2, 3, 4, 6, 8}, staged = {false, layout.must_unpack or nil}},
+    values = {layout = layout, on_matrix = false, squares = false},
+    parameters = {
+      rows = tables.range(1, 8),
+      vectors = {1, 2, 3, 4, 6, 8},
+      staged = {false, layout.must_unpack or nil},
+      squares = has_squares and {false, true} or nil,
+    },
     allows = function(v, size)
       return fits(v.rows, v.vectors, v.staged) and v.rows <= size.m and knobs_suit(v, layout, size)
     end,

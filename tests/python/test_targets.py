@@ -137,7 +137,6 @@ def test_assembly_is_what_the_intrinsics_give(emit, machine, tmp_path):
     source = emit(machine, "rmsnorm n=64")
     definitions = re.findall(r"^PRIMITIVE (\w+) (\w+)\((.*?)\) {(.*}$|(?:\n.*?)*?\n}$)", source, re.MULTILINE)
     in_assembly = [each for each in definitions if re.search("INSTRUCTION|__asm__", each[3])]
-    in_assembly = [each for each in in_assembly if "vpabsb" not in each[3]]  # several steps, which the twins prove
     assert len(in_assembly) > 10
     source += "#include <immintrin.h>\n" + WIDTHS[target]
     for result, name, parameters, _ in in_assembly:
