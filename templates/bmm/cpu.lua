@@ -24,14 +24,14 @@ local function unrolled(p, target)
     return cycles
   end
 
-  local parameters = {rows = tables.range(1, 8), vectors = {1, 2, 3, 4}, unroll = {1, 4, 8, 32}}
+  local parameters = {rows = tables.range(1, 8), vectors = {1, 2, 3, 4}, unroll = {1, 2, 4, 8, 32}}
   parameters.copies_b = {false, p.dtype == "f32" and not p.tb and p.n >= target.lanes or nil}
   local function starts()
     local list = {}
     for _, vectors in ipairs(parameters.vectors) do
       local best
       for _, rows in ipairs(parameters.rows) do
-        local v = {rows = rows, vectors = vectors, unroll = p.k > 16 and 4 or p.k > 2 and 8 or 4, copies_b = false}
+        local v = {rows = rows, vectors = vectors, unroll = p.k > 2 and p.k <= 8 and 8 or 1, copies_b = false}
         if allows(v) and (not best or cost(v) < cost(best)) then best = v end
       end
       list[#list + 1] = best

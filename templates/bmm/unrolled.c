@@ -28,13 +28,16 @@ static ks_work plan(const ks_call *call) {
 %   widths[#widths].count = widths[#widths].count - 1
 %   widths[#widths + 1] = {length = widths[#widths].length, count = 1, is_ragged = true}
 % end
+% local function name(height, width)
+%   return ("tile_%dx%d%s"):format(height.length, width.length, width.is_ragged and "_ragged" or "")
+% end
 % for _, height in ipairs(tile.split(p.m, rows)) do
 %   for _, width in ipairs(widths) do
 %     local function is_last(v) return width.is_ragged and v == width.length - 1 end
 %     local function at(v) return v * L - (is_last(v) and not copies_b and -p.n % L or 0) end
 %     local function count(v) return is_last(v) and copies_b and p.n % L or L end
 %     if width.count > 0 then
-PRIMITIVE void tile_${height.length}x${width.length}${width.is_ragged and "_ragged" or ""}(Matrix a, Matrix b, Matrix c) {
+PRIMITIVE void ${name(height, width)}(Matrix a, Matrix b, Matrix c) {
 %       for r, v in tile.cells(height.length, width.length) do
   vec sum${r}_${v} = {0};
 %       end
@@ -63,12 +66,13 @@ PRIMITIVE void multiply(Matrix a, Matrix b, Matrix c) {
 % for _, height in ipairs(tile.split(p.m, rows)) do
 #pragma GCC unroll 1
   for (int down = 0; down < ${height.count}; down++, row += ${height.length}) {
+    const Matrix a_rows = moved(a, ${p.ta and "0, row * sizeof(f32)" or "row, 0"});
     int column = 0;
 %   for _, width in ipairs(widths) do
 %     if width.count > 0 then
 #pragma GCC unroll 1
     for (int across = 0; across < ${width.count}; across++, column += ${width.length} * LANES)
-      tile_${height.length}x${width.length}${width.is_ragged and "_ragged" or ""}(moved(a, ${p.ta and "0, row * sizeof(f32)" or "row, 0"}), moved(b, 0, column * sizeof(f32)), moved(c, row, column * sizeof(${T})));
+      ${name(height, width)}(a_rows, moved(b, 0, column * sizeof(f32)), moved(c, row, column * sizeof(${T})));
 %     end
 %   end
   }
@@ -79,6 +83,7 @@ static const char *run(const ks_call *call, int phase, int64_t begin, int64_t en
   (void)phase, (void)local;
   for (int64_t item = begin; item < end; item++) {
     Matrix a = matrix_of(call, ARG_A, item), b = matrix_of(call, ARG_B, item);
+    const Matrix c = matrix_of(call, ARG_C, item);
 % if copies_a then
     copy_rows(local, A_STRIDE, a, 0, 0, ${a_rows}, ${a_columns});
     a = (Matrix){local, A_STRIDE};
@@ -87,7 +92,13 @@ static const char *run(const ks_call *call, int phase, int64_t begin, int64_t en
     ${p.tb and "copy_columns" or "copy_rows"}(local + ${a_rows} * A_STRIDE, B_STRIDE, b, 0, 0, K, N);
     b = (Matrix){local + ${a_rows} * A_STRIDE, B_STRIDE};
 % end
-    multiply(a, b, matrix_of(call, ARG_C, item));
+    // With strides that the compiler knows, every address in a tile is a constant.
+    const Matrix plain_a = {a.data, ${copies_a and "A_STRIDE" or a_columns * 4}}, plain_b = {b.data, ${copies_b and "B_STRIDE" or p.n * 4}};
+    const Matrix plain_c = {c.data, N * sizeof(${T})};
+    if (a.stride == plain_a.stride && b.stride == plain_b.stride && c.stride == plain_c.stride)
+      multiply(plain_a, plain_b, plain_c);
+    else
+      multiply(a, b, c);
   }
   return NULL;
 }
