@@ -85,6 +85,8 @@ return {
   cases = {
     "format=gptq n=72 k=336 group=32",
     "format=gptq_v2 weights=int8 scale_dtype=bf16 gated=1 n=37..37 k=150..150",
+    "format=gptq group=32 reordered=1 n=21 k=203..203",
+    "format=gptq_v2 weights=int8 group=16 reordered=1 n=140 k=64",
     "format=gptq zeros=0 group=7 n=13 k=75",
     "format=awq group=64 n=67..67 k=201..201",
     "format=q4_0 n=5 k=96",

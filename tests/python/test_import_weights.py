@@ -50,6 +50,25 @@ def test_codes_packed_in_words(name, bits):
     np.testing.assert_array_equal(seen.T, (codes - zeros[groups]) * scales[groups].astype(np.float64))
 
 
+@pytest.mark.parametrize(("bits", "index_type"), [(4, np.int32), (8, np.int64)])
+def test_a_g_idx_that_permutes_k(bits, index_type):
+    codes, zeros, scales = random_layer(bits)
+    g_idx = np.random.default_rng(0).permutation(K).astype(index_type) // GROUP
+    keys = f"n={N} weights=int{bits} group={GROUP} scale_dtype=f16 zeros=1 reordered=1"
+    seen = weights_seen_by_linear("gptq", keys, K, {**checkpoint("gptq", bits, codes, zeros, scales), "g_idx": g_idx})
+    np.testing.assert_array_equal(seen.T, (codes - zeros[g_idx]) * scales[g_idx].astype(np.float64))
+
+
+@pytest.mark.parametrize(
+    ("first", "message"), [(-1, "not a group"), (11, "not a group"), (1, "more of k"), (10, "more of k")]
+)
+def test_a_bad_g_idx_is_named(first, message):
+    g_idx = np.arange(K) // GROUP
+    g_idx[0] = first
+    with pytest.raises(ks.Error, match=f"g_idx .*{message}"):
+        ks.plan(f"import_weights group={GROUP} reordered=1")(**checkpoint("gptq", 4, *random_layer(4)), g_idx=g_idx)
+
+
 def test_a_symmetric_checkpoint_needs_no_zeros_and_another_is_refused():
     codes, zeros, scales = random_layer(4, K)
     keys = f"n={N} weights=int4 scale_dtype=f16 zeros=0"

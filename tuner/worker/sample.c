@@ -25,8 +25,21 @@ static double random_value(DLDataType type, const json *range, bool whole, uint6
   return whole || type.code <= kDLUInt ? floor(low + fraction * (high - low + 1)) : low + fraction * (high - low);
 }
 
+// A vector that holds 0, 1, 2 and so on `times` each, shuffled by a prime that is larger than any length.
+static void deal(const ks_sample_tensor *argument, int64_t times) {
+  const int64_t length = argument->shape[0], size = argument->tensor.dtype.bits / 8;
+  for (int64_t i = 0; i < length; i++) {
+    const int64_t value = i * 2654435761 % length / times;
+    ks_element_write(argument->tensor.dtype, argument->memory.data + i * size, (double)value);
+  }
+}
+
 // Repeats a pattern, which is quick however large the tensor. Its length is a prime, so rows do not repeat with it.
 static void fill(const ks_sample_tensor *argument, const json *ranges, const ks_sample_kind *kind, int seed) {
+  if (json_member(ranges, "each_times")) {
+    deal(argument, (int64_t)json_number(ranges, "each_times"));
+    return;
+  }
   enum { PERIOD = 16381 };
   static char pattern[PERIOD * 8];
   const DLDataType type = argument->tensor.dtype;

@@ -56,7 +56,7 @@ function api.begin(text, machine, target_name)
     target = {name = target.name, rank = target.rank, features = target.features},
     fills = tables.map(problem.arguments, function(each)
       local below = each.below and problem.size_index[each.below]
-      return {name = each.name, fill = each.fill, exact = each.exact, below = below}
+      return {name = each.name, fill = each.fill, exact = each.exact, below = below, each_times = each.each_times}
     end),
     exact = problem.op.exact and problem.op.exact(problem.p),
   }
