@@ -16,6 +16,16 @@ bool ks_miss_can_build(void) {
   return (!policy || strcasecmp(policy, "fail") != 0) && ks_find_program(&program);
 }
 
+// The program may be granted AMX where this process was refused, and would then build what cannot be loaded here.
+static int spawn(pid_t *child, char *const *command, const posix_spawn_file_actions_t *actions) {
+  int count = 0;
+  while (environ && environ[count]) count++;
+  char *environment[count + 2];
+  environment[0] = "KERNSMITH_AMX=0";  // of two, the first counts
+  for (int i = 0; i <= count; i++) environment[i + 1] = i < count ? environ[i] : NULL;
+  return posix_spawn(child, command[0], actions, NULL, command, environment + ks_has_feature(ks_cpu(), "amx_tile"));
+}
+
 static ks_status run_program(char *const *command) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC)) return ks_fail(KS_FAILED, "cannot start %s: %m", command[0]);
@@ -24,7 +34,7 @@ static ks_status run_program(char *const *command) {
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
   pid_t child;
-  const int cause = posix_spawn(&child, command[0], &actions, NULL, command, environ);
+  const int cause = spawn(&child, command, &actions);
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
   size_t size = 0;
