@@ -10,7 +10,7 @@ typedef long long int64_t;
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#define KS_INLINE static inline
+#define KS_INLINE static inline __attribute__((unused))
 #define KS_VIEW_COUNT KS_MAX_VIEWS
 #endif
 

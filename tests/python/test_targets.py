@@ -114,7 +114,7 @@ def test_twins_match_the_reference(command, twin, operators):
 @pytest.mark.parametrize("machine", ["alderlake", "skylake", "cooperlake"])
 def test_real_sources_build_without_warnings(emit, machine, compiler):
     flags = [flag for flag in MACHINES[machine][2].split() if not re.search("vnni|bf16", flag)]
-    flags += ["-O2", "-Wall", "-Wextra", "-Werror", "-Wno-unused-function", "-c", "-o", os.devnull]
+    flags += ["-O2", "-Wall", "-Wextra", "-Werror", "-c", "-o", os.devnull]
     for keys in ("act=silu", "weights=int8 quant=token dtype=f16", "weights=mxfp4 quant=group", "weights=fp8"):
         run(compiler, *flags, "-xc", "-", source=emit(machine, f"linear m=4 n=100 k=200 {keys}"))
 
