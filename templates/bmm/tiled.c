@@ -28,7 +28,7 @@ static ks_work plan(const ks_call *call) {
   const Plan p = plan_of(call);
   const int64_t batch = ${size.batch}, local = p.division.local_bytes;
   if (p.by_item) return (ks_work){.phases = 1, .tasks = {batch}, .local = local + p.item_bytes, .most_threads = p.threads};
-  return (ks_work){2, {batch * p.pieces, batch * p.tasks}, batch * p.item_bytes, local, p.threads};
+  return (ks_work){2, {batch * p.pieces, batch * p.tasks}, batch * p.item_bytes, local, p.threads, 0};
 }
 
 static void pack_piece(const ks_call *call, const Plan *p, int64_t item, int64_t piece, char *packed) {

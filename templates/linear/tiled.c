@@ -17,8 +17,8 @@ static ks_work plan(const ks_call *call) {
   const Shape s = shape_of(call);
   const Division d = division_of(call);
   const int64_t x_bytes = packed_x_bytes(s, ${size.m}), room = ${p.reordered and ("most(d.local_bytes, s.k * sizeof(%s))"):format(p.dtype) or "d.local_bytes"};
-  if (packs_apart(call)) return (ks_work){1, {d.blocks * d.bands}, 0, 64 + x_bytes + room, threads_for(call)};
-  return (ks_work){2, {packing_tasks(call), d.blocks * d.bands}, x_bytes, room, threads_for(call)};
+  if (packs_apart(call)) return (ks_work){1, {d.blocks * d.bands}, 0, 64 + x_bytes + room, threads_for(call), 0};
+  return (ks_work){2, {packing_tasks(call), d.blocks * d.bands}, x_bytes, room, threads_for(call), 0};
 }
 
 static void pack_rows(const ks_call *call, int64_t begin, int64_t end, char *packed, ${p.dtype} *room) {
