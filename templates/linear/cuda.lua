@@ -15,7 +15,8 @@ return function(p, target)
     extent = function(size) return 1, (layout.rows * size.n + 15) // 16 * 16, size.m, size.k end,
     is_promoted = layout.is_promoted,
     is_converted = layout.bits < layout.operand_bits,
-    extra_registers = math.min(layout.words, 4) + layout.spans * ((layout.scaling_bytes + 3) // 4),
+    extra_registers = math.min(layout.words, 4)
+      + (layout.is_ragged and 12 or layout.spans) * ((layout.scaling_bytes + 3) // 4),
     finishing_registers = 60 + ((p.residual or p.act ~= "none" or layout.has_token_scales) and 20 or 0)
       + (p.residual and p.out_dtype == "f32" and 28 or 0),
     notes = layout.notes,

@@ -16,30 +16,27 @@ struct Output {
   DEV void prefetch(Place) const {}
 
   template <int COUNT>
-  DEV void finish(const float (&totals)[COUNT], Place at) const {
-    constexpr int SLICE = COUNT < 32 ? COUNT : 32;
-    const Window<Element> c = {(char *)ks_row(&call.view[ARG_C], at.batch), call.view[ARG_C].stride[1],
-                               shape_of(call).m, shape_of(call).n};
+  DEV void finish(const float *totals, Place at) const {
+    const ks_view &view = call.view[ARG_C];
+    const Window<Element> c = {(char *)ks_row(&view, at.batch), view.stride[1], shape_of(call).m, shape_of(call).n};
     const int g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
-    UNROLL for (int first = 0; first < COUNT; first += SLICE) {
-      // Neighbouring rows trade half their values, so that each store fills whole sectors of 32 bytes.
-      float2 results[SLICE / 2];
-      UNROLL for (int i = 0; i < SLICE / 2; i += 2) {
-        const float *left = totals + first + i / 4 * 8 + i % 4, *right = left + 4;
-        const float2 kept = g % 2 ? float2{right[0], right[1]} : float2{left[0], left[1]};
-        const float2 traded = {shuffle_xor(g % 2 ? left[0] : right[0], 4), shuffle_xor(g % 2 ? left[1] : right[1], 4)};
-        results[i] = g % 2 ? traded : kept, results[i + 1] = g % 2 ? kept : traded;
-      }
-      const auto cell = [&](int i) {
-        return int2{at.a + i / 2 % 2 * 8 + g / 2 * 2 + i % 2, at.b + 2 * first + i / 4 * 16 + g % 2 * 8 + 2 * t};
-      };
+    // Neighbouring rows trade half their values, so that each store fills whole sectors of 32 bytes.
+    float2 results[COUNT / 2];
+    UNROLL for (int i = 0; i < COUNT / 2; i += 2) {
+      const float *left = totals + i / 4 * 8 + i % 4, *right = left + 4;
+      const float2 kept = g % 2 ? float2{right[0], right[1]} : float2{left[0], left[1]};
+      const float2 traded = {shuffle_xor(g % 2 ? left[0] : right[0], 4), shuffle_xor(g % 2 ? left[1] : right[1], 4)};
+      results[i] = g % 2 ? traded : kept, results[i + 1] = g % 2 ? kept : traded;
+    }
+    const auto cell = [&](int i) {
+      return int2{at.a + i / 2 % 2 * 8 + g / 2 * 2 + i % 2, at.b + i / 4 * 16 + g % 2 * 8 + 2 * t};
+    };
 % if p.alpha ~= 1 then
-      UNROLL for (float2 &result : results) result = {result.x * (float)${p.alpha}, result.y * (float)${p.alpha}};
+    UNROLL for (float2 &result : results) result = {result.x * (float)${p.alpha}, result.y * (float)${p.alpha}};
 % end
 % if p.beta ~= 0 then
-      c.add_to(results, ${p.beta}, cell);
+    c.add_to(results, ${p.beta}, cell);
 % end
-      c.store(results, cell);
-    }
+    c.store(results, cell);
   }
 };

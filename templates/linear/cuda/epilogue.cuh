@@ -75,14 +75,11 @@ struct Epilogue {
     window(given.y, given.y_stride).store(results, [&](int i) { return cell(at, i); });
   }
 
-  // A warp calls this with one panel's totals, for the 2 * COUNT tokens from at.b on.
-  template <class Total, int COUNT>
-  DEV void finish(const Total (&totals)[COUNT], Place at) const {
-    constexpr int SLICE = COUNT < 32 ? COUNT : 32;
-    UNROLL for (int i = 0; i < COUNT; i += SLICE, at.b += 2 * SLICE) {
-      float2 results[SLICE / 2];
-      compute(results, totals + i, at);
-      store(results, at);
-    }
+  // A warp calls this with COUNT (at most 32) of a panel's totals, which are for the 2 * COUNT tokens from at.b on.
+  template <int COUNT, class Total>
+  DEV void finish(const Total *totals, Place at) const {
+    float2 results[COUNT / 2];
+    compute(results, totals, at);
+    store(results, at);
   }
 };

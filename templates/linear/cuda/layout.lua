@@ -17,11 +17,12 @@ return function(p)
   local operand_bits = OPERAND_BITS[operand]
   local bits, depth = math.min(format.bits, operand_bits), 1024 // operand_bits
   local is_grouped = group < formats.WHOLE_ROW or p.zeros
-  local spans = is_grouped and operand ~= "f32" and depth // gcd(group, depth) or 0
+  local is_ragged = group % 8 ~= 0
+  local spans = is_grouped and not is_ragged and depth // gcd(group, depth) or 0
   local run = p.quant == "none" and 2048 or p.quant == "group" and group or formats.WHOLE_ROW
   local team = 1
   while team < 32 and 8 * team < run do team = 2 * team end
-  return tables.merge(getmetatable(format).__index, format, {
+  return tables.merge(format, {
     group = group,
     operand = operand,
     operand_bits = operand_bits,
@@ -31,6 +32,7 @@ return function(p)
     words = 16 * bits // operand_bits,
     is_interleaved = p.weights ~= "fp8" and not (p.weights == "mxfp4" and operand == "s8"),
     is_grouped = is_grouped,
+    is_ragged = is_ragged,
     spans = spans,
     scale_type = format.scale_types[1],
     scaling_bytes = format.is_scaled and 2 * formats.BYTES[format.scale_types[1]] * (p.zeros and 2 or 1) or 0,

@@ -144,7 +144,7 @@ struct Weights {
   DEV void fragment(u32 (&a)[4], const Held &held, int step) const {
     UNROLL for (int i = 0; i < 4; i++) {
       const int word = (4 * step + i) / REGISTERS_IN_WORD, r = (4 * step + i) % REGISTERS_IN_WORD;
-% if layout.is_grouped and layout.operand == "f32" then
+% if layout.is_ragged then
       // Any k may begin a group, so each weight looks up its own scale.
       const u32 lane = threadIdx.x % 32, k = held.chunk * DEPTH + 8 * step + i / 2 * 4 + lane % 4;
       const Scaling scaling = scalings_of(held.panel, k)[lane / 4];

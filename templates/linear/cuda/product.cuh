@@ -77,8 +77,8 @@ struct __align__(16) Quad {
   Total sums[4];
 };
 
-template <class Total, int COUNT>
-DEV void put_part(Quad<Total> *part, const Total (&totals)[COUNT]) {
+template <int COUNT, class Total>
+DEV void put_part(Quad<Total> *part, const Total *totals) {
   UNROLL for (int i = 0; i < COUNT; i += 4)
     part[i / 4 * 32 + threadIdx.x % 32] = {{totals[i], totals[i + 1], totals[i + 2], totals[i + 3]}};
 }

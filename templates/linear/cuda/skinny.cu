@@ -63,11 +63,11 @@ KERNEL(32 * WARPS, ${plan.blocks}) product(CALL, const Arguments given) {
   const auto part = [&](int of_warp, int tile) {
     return shared_pointer<Quad<Total<A>>>(base + of_warp * WARP_BYTES) + 32 * tile;
   };
-  UNROLL for (int i = 0; i < PANELS; i++) put_part(part(warp, i * TOKENS / 8), totals[i]);
+  UNROLL for (int i = 0; i < PANELS; i++) put_part<TOKENS / 2>(part(warp, i * TOKENS / 8), totals[i]);
   __syncthreads();
   for (int tile = warp; tile < PANELS * TOKENS / 8; tile += WARPS) {
     Total<A> sums[4];
     add_parts<WARPS>(sums, [&](int of_warp, int i) { return part(of_warp, tile)[i]; });
-    epilogue.finish(sums, {0, (first_panel + tile / (TOKENS / 8)) * PANEL, first_token + tile % (TOKENS / 8) * 8});
+    epilogue.finish<4>(sums, {0, (first_panel + tile / (TOKENS / 8)) * PANEL, first_token + tile % (TOKENS / 8) * 8});
   }
 }

@@ -18,8 +18,9 @@ struct Parts {
   }
   template <int TOKENS>
   DEV void prefetch(Place) const {}
-  DEV void finish(const Total<A> (&totals)[WARP_B_ROWS / 2], Place at) const {
-    if (at.a / PANEL < shape_of(given).panels() && at.b < shape_of(given).m) put_part(of(blockIdx.y, at), totals);
+  template <int COUNT>
+  DEV void finish(const Total<A> *totals, Place at) const {
+    if (at.a / PANEL < shape_of(given).panels() && at.b < shape_of(given).m) put_part<COUNT>(of(blockIdx.y, at), totals);
   }
 };
 
@@ -33,7 +34,7 @@ KERNEL(128) add_up(CALL, const Arguments given) {
   if (at.b >= shape_of(given).m) return;
   Total<A> sums[4];
   add_parts<SPLIT>(sums, [&](int part, int i) { return Parts{given}.of(part, at)[i]; });
-  Epilogue{given}.finish(sums, at);
+  Epilogue{given}.finish<4>(sums, at);
 }
 % end
 

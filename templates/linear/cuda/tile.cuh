@@ -53,5 +53,5 @@ DEV void multiply_tile(const A &a, const B &b, const Output &output, Place tile,
     multiply_chunk<B>(totals, a, held, read, b_stage(slot), b_row);
     vacated = slot, slot = slot + 1 == STAGES ? 0 : slot + 1;
   }
-  UNROLL for (int i = 0; i < PANELS; i++) output.finish(totals[i], place(i));
+  UNROLL for (int i = 0; i < PANELS; i++) output.template finish<WARP_B_ROWS / 2>(totals[i], place(i));
 }

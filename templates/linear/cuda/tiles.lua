@@ -164,7 +164,7 @@ function tiles.wgmma(product, target)
     local a_rows = 64 * v.panels * v.groups
     local sums = (v.panels + (is_promoted(product, v) and 1 or 0)) * v.width // 2
     local fragments = is_promoted(product, v) and (product.spans > 0 and 28 or 16) or 16 * v.panels
-    local notes = product.spans * product.notes * v.width // 4
+    local notes = product.spans * product.notes * v.width * (1 + v.panels) // 8
     local registers = sums + fragments + notes + v.panels * product.extra_registers + 16
     registers = math.max(registers, v.panels * v.width // 2 + product.finishing_registers)
     -- The producer can hand most of its registers to the others, if it is a whole warpgroup.

@@ -31,13 +31,11 @@ struct StagedEpilogue : Epilogue {
     if (leads) tma_store(map, buffer, at.a / PANEL * PANEL_OUTPUTS, at.b, 0), bulk_commit();
   }
 
-  template <class Total>
-  DEV void finish(const Total (&totals)[B_ROWS / 2], Place at) {
-    UNROLL for (int i = 0; i < B_ROWS / 2; i += 32, at.b += 64) {
-      float2 results[16];
-      compute(results, totals + i, at);
-      map ? stage(results, at) : store(results, at);
-    }
+  template <int COUNT, class Total>
+  DEV void finish(const Total *totals, Place at) {
+    float2 results[COUNT / 2];
+    compute(results, totals, at);
+    map ? stage(results, at) : store(results, at);
   }
 };
 % end

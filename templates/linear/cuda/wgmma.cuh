@@ -156,7 +156,7 @@ DEV void finish_split(const Total (&totals)[PANELS][B_ROWS / 2], const Output &o
   constexpr int RUN = B_ROWS / SPLIT < 8 ? 8 : B_ROWS / SPLIT > 32 ? 32 : B_ROWS / SPLIT, RUNS = B_ROWS / RUN;
   barrier_sync(1, 32 * WARPS);
   UNROLL for (int i = 0; i < PANELS; i++)
-    put_part(shared_pointer<Quad<Total>>(base + row_of_panel(i) * B_ROWS * 4), totals[i]);
+    put_part<B_ROWS / 2>(shared_pointer<Quad<Total>>(base + row_of_panel(i) * B_ROWS * 4), totals[i]);
   cluster_sync();
   for (u32 run = threadIdx.x / 32 * SPLIT + cluster_rank() / SHARE; run < WARPS * PANELS * RUNS; run += WARPS * SPLIT) {
     Total sums[RUN / 2];
@@ -164,7 +164,8 @@ DEV void finish_split(const Total (&totals)[PANELS][B_ROWS / 2], const Output &o
       const u32 from = peer_address(base + run * RUN * PANEL * 4 + 16 * i, part * SHARE + cluster_rank() % SHARE);
       return __builtin_bit_cast(Quad<Total>, load_peer(from));
     });
-    output.finish(sums, {tile.batch, tile.a + (int)(run / RUNS * PANEL), tile.b + (int)(run % RUNS * RUN)});
+    const Place at = {tile.batch, tile.a + (int)(run / RUNS * PANEL), tile.b + (int)(run % RUNS * RUN)};
+    output.template finish<RUN / 2>(sums, at);
   }
 }
 
@@ -196,15 +197,20 @@ DEV void multiply_tiles(const A &a, const B &b, Output output, const Tiles &tile
 % end
     output.begin(ring.output());
     for_own_tiles(tiles, [&](Place tile) {
-      const auto place = [&](int i) { return Place{tile.batch, tile.a + (int)row_of_panel(i), tile.b}; };
+      const auto place = [&](int i, int row) { return Place{tile.batch, tile.a + (int)row_of_panel(i), tile.b + row}; };
       Total<A> totals[PANELS][B_ROWS / 2] = {};
       UNROLL for (int i = 0; i < PANELS; i++) pin(totals[i]);
       consume<B>(totals, a, ring, tile, chunks, [&] {
-        UNROLL for (int i = 0; i < PANELS; i++) output.template prefetch<B_ROWS>(place(i));
+        UNROLL for (int i = 0; i < PANELS; i++) output.template prefetch<B_ROWS>(place(i, 0));
       });
       wait_for_previous_kernel();
-      if constexpr (SPLIT > 1) finish_split(totals, output, tile, ring.base);
-      else UNROLL for (int i = 0; i < PANELS; i++) output.finish(totals[i], place(i));
+      if constexpr (SPLIT > 1) {
+        finish_split(totals, output, tile, ring.base);
+      } else {
+        constexpr int RUN = B_ROWS < 64 ? B_ROWS : 64;
+        UNROLL for (int row = 0; row < B_ROWS; row += RUN)
+          UNROLL for (int i = 0; i < PANELS; i++) output.template finish<RUN / 2>(totals[i] + row / 2, place(i, row));
+      }
     });
     output.end();
   }

@@ -49,7 +49,7 @@ struct Window {
   i64 stride;
   int rows, columns;
 
-  DEV Bits<T> *at(int2 cell) const { return (Bits<T> *)(data + cell.x * stride) + cell.y; }
+  DEV Bits<T> *at(int2 cell) const { return (Bits<T> *)(data + (i64)cell.y * BYTES_OF<T> + (u32)cell.x * stride); }
   DEV bool holds(int2 cell, int further = 0) const { return cell.x < rows && cell.y + further < columns; }
   DEV bool is_paired() const { return FILLED == 2 && columns % 2 == 0 && ((u64)data | stride) % sizeof(Pair<T>) == 0; }
 
