@@ -11,7 +11,9 @@ PRIMITIVE Matrix matrix_of(const ks_call *call, int argument, int64_t item) {
   return (Matrix){ks_row(&call->view[argument], item), call->view[argument].stride[1]};
 }
 
-PRIMITIVE ${T} *cell(Matrix matrix, int64_t row, int64_t column) { return (${T} *)(matrix.data + row * matrix.stride) + column; }
+PRIMITIVE ${T} *cell(Matrix matrix, int64_t row, int64_t column) {
+  return (${T} *)(matrix.data + row * matrix.stride) + column;
+}
 
 // Reads a square as f32, of which only `rows` and `columns` exist; the rest is zero.
 PRIMITIVE void load_square(vec *square, Matrix from, int64_t row, int64_t column, int64_t rows, int64_t columns) {
@@ -20,13 +22,16 @@ PRIMITIVE void load_square(vec *square, Matrix from, int64_t row, int64_t column
 }
 
 // Copies part of a matrix to f32 rows, `stride` bytes apart and padded with zeros to whole vectors.
-PRIMITIVE void copy_rows(char *to, int64_t stride, Matrix from, int64_t row, int64_t column, int64_t rows, int64_t columns) {
+PRIMITIVE void copy_rows(char *to, int64_t stride, Matrix from, int64_t row, int64_t column, int64_t rows,
+                         int64_t columns) {
   for (int64_t r = 0; r < rows; r++)
-    for (int64_t c = 0; c < columns; c += LANES) *(vec *)(to + r * stride + c * 4) = load_${T}(cell(from, row + r, column + c), columns - c);
+    for (int64_t c = 0; c < columns; c += LANES)
+      *(vec *)(to + r * stride + c * 4) = load_${T}(cell(from, row + r, column + c), columns - c);
 }
 
 // The same, for a matrix that is stored transposed.
-static __attribute__((unused)) void copy_columns(char *to, int64_t stride, Matrix from, int64_t row, int64_t column, int64_t rows, int64_t columns) {
+static __attribute__((unused)) void copy_columns(char *to, int64_t stride, Matrix from, int64_t row, int64_t column,
+                                                 int64_t rows, int64_t columns) {
   for (int64_t c = 0; c < columns; c += LANES)
     for (int64_t r = 0; r < rows; r += LANES) {
       vec square[LANES];
@@ -41,5 +46,11 @@ static __attribute__((unused)) void copy_columns(char *to, int64_t stride, Matri
 // What c gets, of which `count` elements remain.
 PRIMITIVE vec result_at(const ${T} *c, vec sum, int64_t count) {
   (void)c, (void)count;
-  return sum${p.alpha ~= 1 and " * (float)" .. p.alpha or ""}${p.beta ~= 0 and (" + load_%s(c, count) * (float)%s"):format(T, p.beta) or ""};
+% if p.alpha ~= 1 then
+  sum *= (float)${p.alpha};
+% end
+% if p.beta ~= 0 then
+  sum += load_${T}(c, count) * (float)${p.beta};
+% end
+  return sum;
 }

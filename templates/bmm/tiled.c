@@ -19,7 +19,7 @@ PRIMITIVE Plan plan_of(const ks_call *call) {
   p.item_bytes = p.x_bytes + s.order_at;
   p.pieces = p.x_pieces + parts(s.panels, PIECE_PANELS);
   p.by_item = batch % p.threads == 0 || batch >= 8 * p.threads;
-  p.division = divide(call, m, p.by_item ? 1 : parts(call->knob[KNOB_TASKS] * p.threads, batch));
+  p.division = divide(call, m, p.by_item ? 1 : p.threads);
   p.tasks = p.division.blocks * p.division.bands;
   return p;
 }
@@ -27,8 +27,15 @@ PRIMITIVE Plan plan_of(const ks_call *call) {
 static ks_work plan(const ks_call *call) {
   const Plan p = plan_of(call);
   const int64_t batch = ${size.batch}, local = p.division.local_bytes;
-  if (p.by_item) return (ks_work){.phases = 1, .tasks = {batch}, .local = local + p.item_bytes, .most_threads = p.threads};
-  return (ks_work){2, {batch * p.pieces, batch * p.tasks}, batch * p.item_bytes, local, p.threads, 0};
+  if (p.by_item)
+    return (ks_work){.phases = 1, .tasks = {batch}, .local = local + p.item_bytes, .most_threads = p.threads};
+  return (ks_work){
+      .phases = 2,
+      .tasks = {batch * p.pieces, batch * p.tasks},
+      .scratch = batch * p.item_bytes,
+      .local = local,
+      .most_threads = p.threads,
+  };
 }
 
 static void pack_piece(const ks_call *call, const Plan *p, int64_t item, int64_t piece, char *packed) {
@@ -36,7 +43,8 @@ static void pack_piece(const ks_call *call, const Plan *p, int64_t item, int64_t
   if (piece < p->x_pieces) {
     const int64_t first = piece * LANES, rows = least(LANES, ${size.m} - first);
     char *x = packed + first * row_bytes(s);
-    for (int64_t r = 0; r < rows && s.k < s.depth; r++) __builtin_memset(x + r * row_bytes(s) + (s.depth - CHUNK) * 4, 0, CHUNK * 4);
+    for (int64_t r = 0; r < rows && s.k < s.depth; r++)
+      __builtin_memset(x + r * row_bytes(s) + (s.depth - CHUNK) * 4, 0, CHUNK * 4);
     ${p.ta and "copy_columns" or "copy_rows"}(x, row_bytes(s), matrix_of(call, ARG_A, item), first, 0, rows, s.k);
     return;
   }
@@ -47,7 +55,8 @@ static void pack_piece(const ks_call *call, const Plan *p, int64_t item, int64_t
     for (int64_t panel = first; panel < end; panel++) {
       char *to = packed + p->x_bytes + panel * s.panel_bytes;
       if (at + RUN >= s.depth && s.k < s.depth) __builtin_memset(to + code_bytes(s.k), 0, code_bytes(s.depth - s.k));
-      ${p.tb and "copy_columns" or "copy_rows"}(to + code_bytes(at), sizeof(vec), b, at, panel * LANES, least(RUN, s.k - at), least(LANES, s.n - panel * LANES));
+      ${p.tb and "copy_columns" or "copy_rows"}(to + code_bytes(at), sizeof(vec), b, at, panel * LANES,
+                                                least(RUN, s.k - at), least(LANES, s.n - panel * LANES));
     }
 }
 

@@ -21,7 +21,8 @@ static ks_work plan(const ks_call *call) {
   };
 }
 
-// `a`, `b` and `c` start at the tile's corner. In a ragged tile the last vector is moved back to end where c's row does,
+// `a`, `b` and `c` start at the tile's corner. In a ragged tile the last vector is moved back to end where c's row
+// does,
 // unless b is a padded copy.
 % local widths = tile.split(panels, vectors)
 % if p.n % L ~= 0 then
@@ -43,9 +44,10 @@ PRIMITIVE void ${name(height, width)}(Matrix a, Matrix b, Matrix c) {
 %       end
 #pragma GCC unroll ${unroll}
   for (int i = 0; i < K; i++, a.data += ${p.ta and "a.stride" or "sizeof(f32)"}, b.data += b.stride)
-%       local function row(r) return (p.ta and "((const f32 *)a.data)[%d]" or "*(const f32 *)(a.data + %d * a.stride)"):format(r) end
+%       local element = p.ta and "((const f32 *)a.data)[%d]" or "*(const f32 *)(a.data + %d * a.stride)"
+%       local function row(r) return element:format(r) end
 %       local function column(v) return ("load_f32((const f32 *)b.data + %d, LANES)"):format(at(v)) end
-  % include("lib/outer_product.c", {height = height.length, vectors = width.length, row = row, column = column, multiply = "vec_fma"})
+  % include("lib/outer_product.c", {height = height.length, vectors = width.length, row = row, column = column})
 %       for r = 0, height.length - 1 do
 %         for v = 0, width.length - 1 do
   sum${r}_${v} = result_at(cell(c, ${r}, ${at(v)}), sum${r}_${v}, ${count(v)});
@@ -59,7 +61,9 @@ PRIMITIVE void ${name(height, width)}(Matrix a, Matrix b, Matrix c) {
 %     end
 %   end
 % end
-PRIMITIVE Matrix moved(Matrix matrix, int64_t rows, int64_t bytes) { return (Matrix){matrix.data + rows * matrix.stride + bytes, matrix.stride}; }
+PRIMITIVE Matrix moved(Matrix matrix, int64_t rows, int64_t bytes) {
+  return (Matrix){matrix.data + rows * matrix.stride + bytes, matrix.stride};
+}
 
 PRIMITIVE void multiply(Matrix a, Matrix b, Matrix c) {
   int row = 0;
@@ -93,7 +97,8 @@ static const char *run(const ks_call *call, int phase, int64_t begin, int64_t en
     b = (Matrix){local + ${a_rows} * A_STRIDE, B_STRIDE};
 % end
     // With strides that the compiler knows, every address in a tile is a constant.
-    const Matrix plain_a = {a.data, ${copies_a and "A_STRIDE" or a_columns * 4}}, plain_b = {b.data, ${copies_b and "B_STRIDE" or p.n * 4}};
+    const Matrix plain_a = {a.data, ${copies_a and "A_STRIDE" or a_columns * 4}},
+                 plain_b = {b.data, ${copies_b and "B_STRIDE" or p.n * 4}};
     const Matrix plain_c = {c.data, N * sizeof(${T})};
     if (a.stride == plain_a.stride && b.stride == plain_b.stride && c.stride == plain_c.stride)
       multiply(plain_a, plain_b, plain_c);

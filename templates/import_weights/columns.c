@@ -2,7 +2,13 @@
 % -- phase 1 a task transposes a strip of columns.
 % include("lib/elements.h")
 % local S = source.keys.scale_dtype
-enum { BITS = ${source.bits}, IN_WORD = 32 / BITS, MASK = (1 << BITS) - 1, MIDDLE = 1 << (BITS - 1), GROUP = ${source.group} };
+enum {
+  BITS = ${source.bits},
+  IN_WORD = 32 / BITS,
+  MASK = (1 << BITS) - 1,
+  MIDDLE = 1 << (BITS - 1),
+  GROUP = ${source.group}
+};
 enum { STRIP = 128, PIECE = 16 };  // columns, and words of each, that stay in the first cache level
 
 typedef uint32_t Eight __attribute__((vector_size(32)));  // a word for each of eight columns
@@ -28,7 +34,8 @@ static const char *sort_by_group(const ks_call *call, int32_t *counts) {
   for (int32_t i = 0; i < k; i++) {
     const int64_t group = ks_index(&call->view[ARG_G_IDX], i);
     if (group < 0 || group >= groups) return "g_idx holds an index that is not a group";
-    if (counts[group] == least(GROUP, k - group * GROUP)) return "g_idx puts more of k in one group than the group holds";
+    if (counts[group] == least(GROUP, k - group * GROUP))
+      return "g_idx puts more of k in one group than the group holds";
     order[group * GROUP + counts[group]++] = i;
   }
   return NULL;
@@ -86,7 +93,8 @@ static const char *import_scaling(const ks_call *call, int64_t begin, int64_t en
       const int zero = ((zeros[column / IN_WORD] >> place * BITS) + ${source.zero_excess}) & MASK;
       ((${S} *)row_of(call->view[ARG_SCALES], column))[group] = scales[column];
 % if source.keys.zeros then
-      ((${S} *)row_of(call->view[ARG_ZEROS], column))[group] = vec_to_${S}(vec_splat(zero${source.bits == 8 and " - MIDDLE" or ""}))[0];
+      ((${S} *)row_of(call->view[ARG_ZEROS], column))[group] =
+          vec_to_${S}(vec_splat(zero${source.bits == 8 and " - MIDDLE" or ""}))[0];
 % else
       if (zero != MIDDLE) return "qzeros is not symmetric, so it needs zeros=1";
 % end

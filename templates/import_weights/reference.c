@@ -4,7 +4,9 @@ enum { BITS = ${source.bits}, GROUP = ${source.group} };
 % if source.family == "words" then
 enum { IN_WORD = 32 / BITS, SIGNED = BITS == 8 ? 128 : 0 };
 
-static int field(double word, int64_t place) { return (int)((uint32_t)(int64_t)word >> place * BITS) & ((1 << BITS) - 1); }
+static int field(double word, int64_t place) {
+  return (int)((uint32_t)(int64_t)word >> place * BITS) & ((1 << BITS) - 1);
+}
 
 // Where in its word an output's field lies.
 static __attribute__((unused)) int64_t place_of(int64_t row) {
@@ -40,11 +42,14 @@ static double code_of(const ks_call *call, int64_t row, int64_t i) {
 }
 
 static double scale_of(const ks_call *call, int64_t row, int64_t group) {
-  return read_f16(&(uint16_t){blocks_at(call, row, group * BLOCK_BYTES) + 256 * blocks_at(call, row, group * BLOCK_BYTES + 1)});
+  return read_f16(
+      &(uint16_t){blocks_at(call, row, group * BLOCK_BYTES) + 256 * blocks_at(call, row, group * BLOCK_BYTES + 1)});
 }
 % else
 static double code_of(const ks_call *call, int64_t row, int64_t i) { return weight_at(call, row, i); }
-static double scale_of(const ks_call *call, int64_t row, int64_t group) { return weight_scale_inv_at(call, row / GROUP, group); }
+static double scale_of(const ks_call *call, int64_t row, int64_t group) {
+  return weight_scale_inv_at(call, row / GROUP, group);
+}
 % end
 
 static void reference(const ks_call *call, ks_oracle *oracle) {
@@ -61,13 +66,15 @@ static void reference(const ks_call *call, ks_oracle *oracle) {
     for (int64_t group = 0; group < groups; group++) {
       expect_scales(call, oracle, row, group, scale_of(call, row, group), 0);
 % if source.keys.zeros then
-      const int zero = (field(qzeros_at(call, group, row / IN_WORD), place_of(row)) + ${source.zero_excess}) % (1 << BITS);
+      const int zero =
+          (field(qzeros_at(call, group, row / IN_WORD), place_of(row)) + ${source.zero_excess}) % (1 << BITS);
       expect_zeros(call, oracle, row, group, zero - SIGNED, 0);
 % end
     }
 % if source.bits == 4 then
     for (int64_t i = 0; i < k; i += 2)
-      expect_codes(call, oracle, row, i / 2, code_of(call, row, order[i]) + (i + 1 < k ? 16 * code_of(call, row, order[i + 1]) : 0), 0);
+      expect_codes(call, oracle, row, i / 2,
+                   code_of(call, row, order[i]) + (i + 1 < k ? 16 * code_of(call, row, order[i + 1]) : 0), 0);
 % else
     for (int64_t i = 0; i < k; i++) expect_codes(call, oracle, row, i, code_of(call, row, order[i]), 0);
 % end

@@ -3,7 +3,8 @@
 // e^a for a <= 0, to about 2e-7, as 2^whole times a polynomial. NaN stays NaN, and below -87 it gives 0.
 PRIMITIVE vec exp_negative(vec a) {
   const ivec whole = vec_round(a * 1.44269504f);
-  const vec rest = vec_fma(vec_from_ivec(whole), vec_splat(2.12194440e-4f), vec_fma(vec_from_ivec(whole), vec_splat(-0.693359375f), a));
+  const vec rest = vec_fma(vec_from_ivec(whole), vec_splat(2.12194440e-4f),
+                           vec_fma(vec_from_ivec(whole), vec_splat(-0.693359375f), a));
   vec power = vec_splat(1.0f / 720);
 % for _, factorial in ipairs {120, 24, 6, 2, 1, 1} do
   power = vec_fma(power, rest, vec_splat(1.0f / ${factorial}));
@@ -19,7 +20,9 @@ PRIMITIVE vec sigmoid(vec a) {
 PRIMITIVE vec act_none(vec a) { return a; }
 PRIMITIVE vec act_relu(vec a) { return vec_select(a < 0, (vec){0}, a); }
 PRIMITIVE vec act_silu(vec a) { return a * sigmoid(a); }
-PRIMITIVE vec act_gelu_tanh(vec a) { return a * sigmoid(a * vec_fma(a * a, vec_splat(0.0713548163f), vec_splat(1.59576912f))); }
+PRIMITIVE vec act_gelu_tanh(vec a) {
+  return a * sigmoid(a * vec_fma(a * a, vec_splat(0.0713548163f), vec_splat(1.59576912f)));
+}
 
 // The normal distribution's tail by Abramowitz and Stegun's formula 26.2.17, to 7.5e-8.
 PRIMITIVE vec act_gelu(vec a) {

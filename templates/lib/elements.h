@@ -15,7 +15,9 @@ PRIMITIVE uvec bf16_bits(vec a) {
 }
 PRIMITIVE hvec vec_to_bf16(vec a) { return ivec_to_u16((ivec)bf16_bits(a)); }
 
-__attribute__((noinline, unused)) static void copy_any(void *to, const void *from, int64_t bytes) { __builtin_memcpy(to, from, bytes); }
+__attribute__((noinline, unused)) static void copy_any(void *to, const void *from, int64_t bytes) {
+  __builtin_memcpy(to, from, bytes);
+}
 PRIMITIVE void copy_few(void *to, const void *from, int64_t bytes) {
   if (bytes > 0) __builtin_constant_p(bytes) ? (void)__builtin_memcpy(to, from, bytes) : copy_any(to, from, bytes);
 }
@@ -41,7 +43,9 @@ PRIMITIVE void store_${name}(${name} *to, vec a, int64_t count) {
 
 // An e4m3 code, moved into an f16's place, reads as 1/256 of its value. NaN is not told apart.
 PRIMITIVE vec load_e4m3_over_256(const void *from) { return vec_from_f16(hvec_load_i8(from) << 7 & 0xbf80); }
-PRIMITIVE ivec vec_to_e4m3(vec a) { return minifloat_code(vec_min(vec_abs(a), vec_splat(448)), 3, -6) | ((ivec)a >> 24 & 0x80); }
+PRIMITIVE ivec vec_to_e4m3(vec a) {
+  return minifloat_code(vec_min(vec_abs(a), vec_splat(448)), 3, -6) | ((ivec)a >> 24 & 0x80);
+}
 
 PRIMITIVE vec load_e8m0(const e8m0 *from, int64_t count) {
   (void)count;

@@ -23,7 +23,8 @@ DEV uint4 load_piece(const void *row, int index, int length) {
   if constexpr (WHOLE) return ((const uint4 *)row)[index];
   u32 words[4] = {};
   UNROLL for (int i = 0, at = index * WIDTH<T>; i < WIDTH<T>; i++, at++) {
-    if (at < length) words[i * 4 / WIDTH<T>] |= same<T, float> ? ((const u32 *)row)[at] : (u32)((const u16 *)row)[at] << i % 2 * 16;
+    if (at < length)
+      words[i * 4 / WIDTH<T>] |= same<T, float> ? ((const u32 *)row)[at] : (u32)((const u16 *)row)[at] << i % 2 * 16;
   }
   return make_uint4(words[0], words[1], words[2], words[3]);
 }
@@ -51,6 +52,7 @@ DEV void store_piece(void *row, int index, int length, const float *v) {
   } else if constexpr (same<T, float>) {
     ((float4 *)row)[index] = make_float4(v[0], v[1], v[2], v[3]);
   } else {
-    ((uint4 *)row)[index] = make_uint4(pack<T>(v[0], v[1]), pack<T>(v[2], v[3]), pack<T>(v[4], v[5]), pack<T>(v[6], v[7]));
+    ((uint4 *)row)[index] =
+        make_uint4(pack<T>(v[0], v[1]), pack<T>(v[2], v[3]), pack<T>(v[4], v[5]), pack<T>(v[6], v[7]));
   }
 }

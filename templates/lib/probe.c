@@ -21,7 +21,8 @@ double ks_read_${streams}(const char *data, int64_t bytes) {
   for (int64_t at = 0; at < length; at += 64) {
 %   for stream = 0, streams - 1 do
     __builtin_prefetch(data + ${stream} * length + at + ${4096 // streams});
-    seen |= ${("*(const ivec *)(data + %d * length + at + %%d)"):format(stream):rep(16 // target.lanes, " | "):format(0, 4 * target.lanes, 32, 48)};
+#pragma GCC unroll 4
+    for (int part = 0; part < 64; part += sizeof seen) seen |= *(const ivec *)(data + ${stream} * length + at + part);
 %   end
   }
   OPAQUE(seen);
@@ -29,14 +30,18 @@ double ks_read_${streams}(const char *data, int64_t bytes) {
 }
 % end
 
-% local units = {
-%   f32 = {sum = "vec", operand = "vec", step = "vec_fma(a, b, %s)", products = 1},
-%   bf16 = target.has_bf16_dot and {sum = "vec", operand = "vec", step = "bf16_dot_step(a, b, %s)", products = 2} or nil,
-%   int8 = target.dot.has_pairs and {sum = "ivec", operand = "ivec", step = "wide_dot_step(%s, a, b)", products = 2}
-%     or {sum = "ivec", operand = "ivec", step = "dot_step(%s, a, b)", products = 4},
-%   int4 = target.dot.has_pairs and {sum = "pvec", operand = "ivec", step = "pairs_step(%s, a, b)", products = 4} or nil,
-% }
-% units.bf16, units.int4 = units.bf16 or units.f32, units.int4 or units.int8
+% local function loop(sum, operand, step, products)
+%   return {sum = sum, operand = operand, step = step, products = products}
+% end
+% local units = {f32 = loop("vec", "vec", "vec_fma(a, b, %s)", 1), int8 = loop("ivec", "ivec", "dot_step(%s, a, b)", 4)}
+% units.bf16 = target.has_bf16_dot and loop("vec", "vec", "bf16_dot_step(a, b, %s)", 2) or units.f32
+% if target.dot.has_pairs then
+%   units.int8 = loop("ivec", "ivec", "wide_dot_step(%s, a, b)", 2)
+%   units.int4 = loop("pvec", "ivec", "pairs_step(%s, a, b)", 4)
+% elseif target.dot.has_squares then
+%   units.int8 = loop("ivec", "ivec", "square_step(%s, a, b)", 8)
+% end
+% units.int4 = units.int4 or units.int8
 % for name, unit in pairs(target.has_matrix and {f32 = units.f32} or units) do
 double ks_peak_${name}(const char *unused, int64_t rounds) {
   (void)unused;

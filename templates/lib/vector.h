@@ -1,6 +1,5 @@
 % -- Vectors for every CPU target. docs/templates.md lists the primitives that a target's header must define.
-% local tables = require "ks.tables"
-% local function lanes(value, count) return table.concat(tables.map(tables.range(0, (count or target.lanes) - 1), value), ", ") end
+% local function lanes(value, count) return require("ks.tables").listed(count or target.lanes, value) end
 #include <stdint.h>
 
 #define PRIMITIVE static inline __attribute__((always_inline, unused))
@@ -37,9 +36,9 @@ PRIMITIVE ivec minifloat_code(vec size, int mantissa_bits, int least_exponent) {
 % include(target.header, {lanes = lanes})
 
 // Each gives its result in every lane.
-% for _, reduction in ipairs {{"vec", "total", "a + other"}, {"ivec", "total", "a + other"}, {"ivec", "top", "ivec_max(a, other)"}} do
-%   local kind, name, combine = table.unpack(reduction)
-PRIMITIVE ${kind} ${kind}_${name}(${kind} a) {
+% for name, combine in pairs {vec_total = "a + other", ivec_total = "a + other", ivec_top = "ivec_max(a, other)"} do
+%   local kind = name:match("^%a+")
+PRIMITIVE ${kind} ${name}(${kind} a) {
   ${kind} other;
 %   for level = math.tointeger(math.log(target.lanes, 2)) - 1, 0, -1 do
   other = __builtin_shufflevector(a, a, ${lanes(function(i) return i ~ 1 << level end)}), a = ${combine};

@@ -16,7 +16,9 @@ typedef struct {
 PRIMITIVE int64_t spans_at(Shape s) { return round_up(s.depth + LANES, LANES) * sizeof(Activation); }
 
 // An odd number of cache lines, so that a tile's rows fall in different sets.
-PRIMITIVE int64_t row_bytes(Shape s) { return (parts(spans_at(s) + ${is_integer and "parts(s.depth, SPAN) * sizeof(Span)" or 0}, 64) | 1) * 64; }
+PRIMITIVE int64_t row_bytes(Shape s) {
+  return (parts(spans_at(s) + ${is_integer and "parts(s.depth, SPAN) * sizeof(Span)" or 0}, 64) | 1) * 64;
+}
 
 static __attribute__((unused)) void pack_row(const ks_call *call, const ${T} *x, char *row) {
   const Shape s = shape_of(call);
@@ -51,7 +53,8 @@ static __attribute__((unused)) void pack_row(const ks_call *call, const ${T} *x,
       }
       const int32_t total = ivec_total(sum)[0];
       ((Span *)(row + spans_at(s)))[(group * GROUP_STRIDE + first) / SPAN] =
-          (Span){-${layout.offset + (not p.zeros and layout.zero or 0)} * total, scale${p.zeros and ", (float)total" or ""}};
+          (Span){-${layout.offset + (not p.zeros and layout.zero or 0)} * total,
+                 scale${p.zeros and ", (float)total" or ""}};
     }
 % elseif p.quant ~= "none" then
     for (int64_t i = 0; i < padded; i += LANES) {

@@ -3,7 +3,8 @@
 % local T = p.out_dtype
 
 // Writes one row's outputs for a run of panels.
-PRIMITIVE void finish_row(const ks_call *call, int64_t item, int64_t row, int64_t first_panel, int64_t panels, Sums *sums) {
+PRIMITIVE void finish_row(const ks_call *call, int64_t item, int64_t row, int64_t first_panel, int64_t panels,
+                          Sums *sums) {
   const Shape s = shape_of(call);
   (void)item;
   ${T} *y = ks_row(&call->view[ARG_Y], row);
@@ -15,7 +16,8 @@ PRIMITIVE void finish_row(const ks_call *call, int64_t item, int64_t row, int64_
 % end
   for (int64_t i = 0, column = first_panel / ${layout.rows} * LANES; i < panels; i += ${layout.rows}, column += LANES) {
     const int64_t left = s.n % LANES ? s.n - column : LANES;
-    vec result = act_${p.act}(next_sum(sums)${p.bias and " + load_f32((const f32 *)(bias + i * s.panel_bytes), LANES)" or ""});
+    vec result =
+        act_${p.act}(next_sum(sums) ${p.bias and " + load_f32((const f32 *)(bias + i * s.panel_bytes), LANES)" or ""});
 % if p.gated then
     result *= next_sum(sums)${p.bias and " + load_f32((const f32 *)(bias + (i + 1) * s.panel_bytes), LANES)" or ""};
 % end

@@ -17,7 +17,8 @@ static void tile_${height}(const ks_call *call, const Block *block) {
 % if not staged then
     int64_t offset = codes_at(at);
 % end
-    for (; at < stop; at += CHUNK, x += CHUNK * sizeof(Activation), ${staged and "staged += VECTORS * STEPS" or "offset += code_bytes(CHUNK)"}) {
+    for (; at < stop; at += CHUNK, x += CHUNK * sizeof(Activation),
+                      ${staged and "staged += VECTORS * STEPS" or "offset += code_bytes(CHUNK)"}) {
       fetch(&ahead);
 % for step = 0, layout.chunk // layout.step_depth - 1 do
 %   local function row(r) return ("((const float *)(x + %d * row_bytes(s)))[%d]"):format(r, step) end
@@ -25,7 +26,7 @@ static void tile_${height}(const ks_call *call, const Block *block) {
 %     if staged then return ("staged[%d * STEPS + %d]"):format(v, step) end
 %     return ("operand_at(block->panels[%d] + offset, %d, scaling%d)"):format(v, step, v)
 %   end
-      % include("lib/outer_product.c", {row = row, column = column, multiply = in_pairs and "bf16_dot_step" or "vec_fma"})
+      % include("lib/outer_product.c", {row = row, column = column, multiply = in_pairs and "bf16_dot_step"})
 % end
     }
   }

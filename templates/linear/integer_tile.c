@@ -18,7 +18,7 @@ static void tile_${height}(const ks_call *call, const Block *block) {
   const char *spans = block->x + spans_at(s) + block->begin / SPAN * sizeof(Span);
 % local has_room = 2 * height * vectors + math.min(height, vectors) + 5 <= target.registers
 % if has_room then
-  vec totals[] = {${table.concat(tables.map(tables.range(0, height * vectors - 1), function(i) return "block->sums[" .. i .. "]" end), ", ")}};
+  vec totals[] = {${tables.listed(height * vectors, function(i) return "block->sums[" .. i .. "]" end)}};
 % else
   volatile vec *totals = block->sums;  // touched once a span, so the first to give up their registers
 % end
@@ -61,7 +61,8 @@ static void tile_${height}(const ks_call *call, const Block *block) {
 %     end
 %   end
 % end
-      at += CHUNK, x += CHUNK * sizeof(Activation), ${staged and "staged += VECTORS * STEPS" or "offset += code_bytes(CHUNK)"};
+      at += CHUNK, x += CHUNK * sizeof(Activation),
+          ${staged and "staged += VECTORS * STEPS" or "offset += code_bytes(CHUNK)"};
     } while (SPAN > CHUNK && at < stop);
 % swap_halves()
 
@@ -72,7 +73,9 @@ static void tile_${height}(const ks_call *call, const Block *block) {
 %   if new_row then
     const Span row${r} = *span${r};
 %   end
-    totals[${r * vectors + v}] = add_span(totals[${r * vectors + v}], sum${r}_${v}${pair_steps and (" + row%d.start"):format(r) or ""}, row${r}, scaling${v});
+    totals[${r * vectors + v}] =
+        add_span(totals[${r * vectors + v}], sum${r}_${v}${pair_steps and (" + row%d.start"):format(r) or ""}, row${r},
+                 scaling${v});
 % end
   }
 % for i = 0, has_room and height * vectors - 1 or -1 do

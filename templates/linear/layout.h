@@ -32,8 +32,12 @@ typedef struct {
 PRIMITIVE int64_t code_bytes(int64_t depth) { return depth * (LANES * BITS / 8); }
 
 // Where a group's scales, and the codes of a padded k, lie in a panel.
-PRIMITIVE int64_t scales_at(uint64_t group) { return code_bytes(group / BUNDLE * BUNDLE * GROUP_STRIDE) + group * SCALING_BYTES; }
-PRIMITIVE int64_t codes_at(uint64_t at) { return code_bytes(at) + (at / GROUP_STRIDE / BUNDLE + 1) * (BUNDLE * SCALING_BYTES); }
+PRIMITIVE int64_t scales_at(uint64_t group) {
+  return code_bytes(group / BUNDLE * BUNDLE * GROUP_STRIDE) + group * SCALING_BYTES;
+}
+PRIMITIVE int64_t codes_at(uint64_t at) {
+  return code_bytes(at) + (at / GROUP_STRIDE / BUNDLE + 1) * (BUNDLE * SCALING_BYTES);
+}
 
 PRIMITIVE Shape shape_of(const ks_call *call) {
   Shape s = {.n = ${size.n}, .k = ${size.k}};

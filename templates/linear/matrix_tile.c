@@ -24,11 +24,13 @@ static void tile_${height}(const ks_call *call, const Block *block) {
     MATRIX_LOAD(${2 * r + v}, totals + ${r} * ROW_STEP * VECTORS + ${v}, VECTORS * sizeof(vec));
 %   end
 % end
-    for (; at < stop; at += CHUNK, x += CHUNK * sizeof(Activation), ${staged and "staged += VECTORS * STEPS" or "offset += code_bytes(CHUNK)"}) {
+    for (; at < stop; at += CHUNK, x += CHUNK * sizeof(Activation),
+                      ${staged and "staged += VECTORS * STEPS" or "offset += code_bytes(CHUNK)"}) {
       fetch(&ahead);
 % for r, v, new_row, new_vector in cells(height, vectors) do
 %   if new_vector then
-      MATRIX_LOAD(${6 + v}, ${(staged and "staged + %d * STEPS" or "block->panels[%d] + offset"):format(v)}, sizeof(vec));
+      MATRIX_LOAD(${6 + v}, ${(staged and "staged + %d * STEPS" or "block->panels[%d] + offset"):format(v)},
+                  sizeof(vec));
 %   end
 %   if new_row then
       MATRIX_LOAD(${4 + r}, x + ${r} * ROW_STEP * row_bytes(s), row_bytes(s));
@@ -37,7 +39,8 @@ static void tile_${height}(const ks_call *call, const Block *block) {
 % end
     }
 % for r, v in cells(height, vectors) do
-    MATRIX_STORE(${2 * r + v}, ${is_integer and "sums" or "totals"} + ${r} * ROW_STEP * VECTORS + ${v}, VECTORS * sizeof(vec));
+    MATRIX_STORE(${2 * r + v}, ${is_integer and "sums" or "totals"} + ${r} * ROW_STEP * VECTORS + ${v},
+                 VECTORS * sizeof(vec));
 % end
 % if is_integer then
 
@@ -47,7 +50,8 @@ static void tile_${height}(const ks_call *call, const Block *block) {
     for (int r = 0; r < block->rows; r++) {
       const Span span = ((const Span *)(block->x + r * row_bytes(s) + spans_at(s)))[first / SPAN];
 %   for v = 0, vectors - 1 do
-      totals[r * VECTORS + ${v}] = add_span(totals[r * VECTORS + ${v}], sums[r * VECTORS + ${v}] + span.start, span, scaling${v});
+      totals[r * VECTORS + ${v}] =
+          add_span(totals[r * VECTORS + ${v}], sums[r * VECTORS + ${v}] + span.start, span, scaling${v});
 %   end
     }
 % end

@@ -13,10 +13,12 @@ enum {
 % local tables, tile = require "ks.tables", require "lib.tile"
 % local heights = tables.range(1, rows // row_step)
 % if p.m then
-%   heights = tables.map(tile.split((p.m + row_step - 1) // row_step, #heights), function(piece) return piece.length end)
+%   local pieces = tile.split((p.m + row_step - 1) // row_step, #heights)
+%   heights = tables.map(pieces, function(piece) return piece.length end)
 % end
+% local kind = on_matrix and "matrix" or layout.engine == "integer" and "integer" or "float"
 % for _, height in ipairs(heights) do
-% include(("linear/%s_tile.c"):format(on_matrix and "matrix" or layout.engine == "integer" and "integer" or "float"), {height = height})
+% include("linear/" .. kind .. "_tile.c", {height = height})
 
 % end
 static void (*const tiles[HEIGHT + 1])(const ks_call *, const Block *) = {
@@ -52,8 +54,8 @@ typedef struct {
   bool streams;  // a lone tile uses each weight once, so it has no use for blocks of k
 } Division;
 
-// Into at least `wanted` tasks, if there is that much.
-PRIMITIVE Division divide(const ks_call *call, int64_t m, int64_t wanted) {
+// Into equal shares for the threads that work on this product, as far as there is enough to share.
+PRIMITIVE Division divide(const ks_call *call, int64_t m, int64_t threads) {
   const Shape s = shape_of(call);
   const int64_t band = call->knob[KNOB_BAND], strips = call->knob[KNOB_STRIPS];
   Division d = {.steps = parts(m, ROW_STEP), .units = parts(s.panels, UNIT)};
@@ -61,9 +63,11 @@ PRIMITIVE Division divide(const ks_call *call, int64_t m, int64_t wanted) {
   d.streams = ${staged and "false" or "d.tiles == 1"};
   d.depth = d.streams ? s.depth : least(round_up(call->knob[KNOB_DEPTH], SPAN), s.depth);
   d.bands = parts(d.tiles, band);
-  d.blocks = parts(d.units, strips);
-  if (d.bands * d.blocks < wanted) d.blocks = least(d.units, parts(wanted, d.bands));
-  if (d.bands * d.blocks < wanted) d.bands = least(d.tiles, parts(wanted, d.blocks));
+  const int64_t wanted = threads > 1 ? call->knob[KNOB_TASKS] * threads : 1;
+  d.blocks = most(parts(d.units, strips), parts(wanted, d.bands));
+  if (d.bands * d.blocks < 8 * threads) d.blocks = round_up(d.bands * d.blocks, threads) / d.bands;
+  d.blocks = least(d.blocks, d.units);
+  if (d.bands * d.blocks < wanted) d.bands = least(d.tiles, most(d.bands, wanted / d.blocks));
   d.sums_bytes = least(d.tiles, band) * HEIGHT * ROW_STEP * least(d.units, strips) * UNIT * sizeof(vec);
   d.local_bytes = round_up(d.sums_bytes${staged and " + d.depth / CHUNK * VECTORS * STEPS * sizeof(vec)" or ""}, 64);
   return d;
@@ -79,7 +83,8 @@ typedef struct {
 } Panels;
 
 PRIMITIVE Panels panels_of(Shape s, const Division *d, int64_t block) {
-  const int64_t first = d->units * block / d->blocks * UNIT, end = least(d->units * (block + 1) / d->blocks * UNIT, s.panels);
+  const int64_t first = d->units * block / d->blocks * UNIT;
+  const int64_t end = least(d->units * (block + 1) / d->blocks * UNIT, s.panels);
   return (Panels){first, end, parts(end - first, VECTORS)};
 }
 
@@ -87,7 +92,8 @@ PRIMITIVE Panels panels_of(Shape s, const Division *d, int64_t block) {
 PRIMITIVE void aim(Shape s, const char *w, Block *block, Panels panels, int64_t strip, int64_t begin, int64_t depth) {
   block->begin = begin;
   block->end = least(begin + depth, s.depth);
-  for (int v = 0; v < VECTORS; v++) block->panels[v] = w + least(panels.first + v * panels.strips + strip, panels.end - 1) * s.panel_bytes;
+  for (int v = 0; v < VECTORS; v++)
+    block->panels[v] = w + least(panels.first + v * panels.strips + strip, panels.end - 1) * s.panel_bytes;
 }
 
 // For `tiles` tiles to fetch a block's weights between them.
@@ -108,7 +114,8 @@ static void run_task(const ks_call *call, const Operands *operands, const Divisi
   const Shape s = shape_of(call);
   const int64_t band = task % d->bands, first_tile = d->tiles * band / d->bands;
   const int64_t tile_count = d->tiles * (band + 1) / d->bands - first_tile;
-  const int64_t first_step = d->steps * first_tile / d->tiles, steps = d->steps * (first_tile + tile_count) / d->tiles - first_step;
+  const int64_t first_step = d->steps * first_tile / d->tiles;
+  const int64_t steps = d->steps * (first_tile + tile_count) / d->tiles - first_step;
   const int64_t first_row = first_step * ROW_STEP, rows = least(steps * ROW_STEP, operands->m - first_row);
   const int64_t height = steps / tile_count, taller = steps % tile_count, strip_step = steps * ROW_STEP * VECTORS;
   const Panels panels = panels_of(s, d, task / d->bands);
@@ -126,7 +133,8 @@ static void run_task(const ks_call *call, const Operands *operands, const Divisi
       else if (block.end < s.depth)
         block.ahead = ahead_at(s, operands->w, panels, 0, block.end, tile_count);
       else
-        block.ahead = ahead_at(s, operands->w, panels_of(s, d, least((task + 1) / d->bands, d->blocks - 1)), 0, 0, tile_count);
+        block.ahead =
+            ahead_at(s, operands->w, panels_of(s, d, least((task + 1) / d->bands, d->blocks - 1)), 0, 0, tile_count);
 % if staged then
       stage(&block, (vec *)(local + d->sums_bytes));
 % end
@@ -142,10 +150,12 @@ static void run_task(const ks_call *call, const Operands *operands, const Divisi
     }
   }
   for (int64_t row = 0; row < rows; row++)
-    finish_row(call, operands->item, first_row + row, panels.first, panels.end - panels.first, &(Sums){(vec *)local + row * VECTORS, panels.strips, strip_step, 0});
+    finish_row(call, operands->item, first_row + row, panels.first, panels.end - panels.first,
+               &(Sums){(vec *)local + row * VECTORS, panels.strips, strip_step, 0});
 }
 
-PRIMITIVE void multiply(const ks_call *call, const Operands *operands, const Division *d, int64_t begin, int64_t end, char *local) {
+PRIMITIVE void multiply(const ks_call *call, const Operands *operands, const Division *d, int64_t begin, int64_t end,
+                        char *local) {
 % if on_matrix then
   matrix_begin(CHUNK * sizeof(Activation));
 % end

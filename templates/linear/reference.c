@@ -22,7 +22,8 @@ static void read_weights(const ks_call *call, int64_t row, double *weights, doub
 
 static void read_row(const ks_call *call, int64_t row, float *x) {
   const int64_t k = ${size.k};
-  for (int64_t i = 0; i < k; i++) x[i] = (float)x_at(call, row, ${p.reordered and "(int64_t)order_at(call, 0, i)" or "i"});
+  for (int64_t i = 0; i < k; i++)
+    x[i] = (float)x_at(call, row, ${p.reordered and "(int64_t)order_at(call, 0, i)" or "i"});
 % if p.quant ~= "none" then
   const int64_t length = ${p.quant == "group" and "GROUP" or "k"};
   const float limit = ${p.weights == "fp8" and 448 or 127};
@@ -59,10 +60,12 @@ static void reference(const ks_call *call, ks_oracle *oracle) {
   const ks_oracle affordable = {.share = oracle->share >= 1 ? 1 : oracle->share * (double)m / (double)(m + 16)};
   for (int64_t column = 0; column < n; column++) {
     if (!sampled(&affordable, column, n)) continue;
-    for (int half = 0; half < ${format.rows}; half++) read_weights(call, half * n + column, weights + half * k, sizes + half * k);
+    for (int half = 0; half < ${format.rows}; half++)
+      read_weights(call, half * n + column, weights + half * k, sizes + half * k);
     for (int64_t row = 0; row < m; row++) {
       const Estimate sum = product(call, x + row * k, weights, sizes, column);
-      Estimate y = {exact_${p.act}(sum.value), ${p.act == "none" and "sum.slack" or "1.13 * sum.slack + 4e-7 * fabs(sum.value)"}};
+      Estimate y = {exact_${p.act}(sum.value),
+                    ${p.act == "none" and "sum.slack" or "1.13 * sum.slack + 4e-7 * fabs(sum.value)"}};
 % if p.gated then
       const Estimate up = product(call, x + row * k, weights + k, sizes + k, n + column);
       y = (Estimate){y.value * up.value, y.slack * (fabs(up.value) + up.slack) + fabs(y.value) * up.slack};

@@ -77,6 +77,11 @@ local function on_vectors(layout, target)
     starts = function(size)
       local staged = layout.must_unpack and size.m > (is_integer and 16 or 8)
       local widths = size.m <= 2 and {4, 2} or target.registers > 16 and {4, 3, 2} or {2, 3}
+      -- With few columns and many threads, narrow strips are what there are enough of.
+      local pieces = math.ceil(size.n / target.lanes) * layout.rows * math.ceil(size.m / 8)
+      if pieces < widths[1] * target.machine.threads then
+        table.insert(widths, 1, pieces >= 2 * target.machine.threads and 2 or 1)
+      end
       local list = tables.map(widths, function(vectors) return start(size, vectors, staged) end)
       list[#list + 1] = layout.must_unpack and size.m > 4 and start(size, widths[1], not staged) or nil
       return list

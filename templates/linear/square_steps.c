@@ -10,10 +10,12 @@
   const ivec w${v}[] = {${operand(v, step)}, ${operand(v, step + 1)}};
 %     for half, lanes in ipairs {"0, 4, 1, 5", "2, 6, 3, 7"} do
 %       for r = 0, height - 2, 2 do
-  sum${r + half - 1}_${v} = square_step(sum${r + half - 1}_${v}, __builtin_shufflevector(w${v}[0], w${v}[1], ${lanes}), x${r});
+  sum${r + half - 1}_${v} =
+      square_step(sum${r + half - 1}_${v}, __builtin_shufflevector(w${v}[0], w${v}[1], ${lanes}), x${r});
 %       end
 %       if odd_row then
-  sum${odd_row}_${v} = dot_step(sum${odd_row}_${v}, w${v}[${half - 1}], ivec_splat(((const int32_t *)(x + ${odd_row} * row_bytes(s)))[${step + half - 1}]));
+  sum${odd_row}_${v} = dot_step(sum${odd_row}_${v}, w${v}[${half - 1}],
+                                ivec_splat(((const int32_t *)(x + ${odd_row} * row_bytes(s)))[${step + half - 1}]));
 %       end
 %     end
 %   end

@@ -6,9 +6,11 @@ PRIMITIVE int64_t threads_for(const ks_call *call) {
   return least(call->threads, parts(parts(shape_of(call).order_at, 1024) * parts(${size.m}, 4), 48));
 }
 
-PRIMITIVE Division division_of(const ks_call *call) { return divide(call, ${size.m}, threads_for(call) > 1 ? call->knob[KNOB_TASKS] * threads_for(call) : 1); }
+PRIMITIVE Division division_of(const ks_call *call) { return divide(call, ${size.m}, threads_for(call)); }
 
-PRIMITIVE int64_t packing_tasks(const ks_call *call) { return least(${size.m}, parts(${size.m} * shape_of(call).k, 4096)); }
+PRIMITIVE int64_t packing_tasks(const ks_call *call) {
+  return least(${size.m}, parts(${size.m} * shape_of(call).k, 4096));
+}
 
 // With too little x to share out, each thread packs a copy of its own, and so need not wait for another.
 PRIMITIVE bool packs_apart(const ks_call *call) { return packing_tasks(call) == 1; }
@@ -16,9 +18,18 @@ PRIMITIVE bool packs_apart(const ks_call *call) { return packing_tasks(call) == 
 static ks_work plan(const ks_call *call) {
   const Shape s = shape_of(call);
   const Division d = division_of(call);
-  const int64_t x_bytes = packed_x_bytes(s, ${size.m}), room = ${p.reordered and ("most(d.local_bytes, s.k * sizeof(%s))"):format(p.dtype) or "d.local_bytes"};
-  if (packs_apart(call)) return (ks_work){1, {d.blocks * d.bands}, 0, 64 + x_bytes + room, threads_for(call), 0};
-  return (ks_work){2, {packing_tasks(call), d.blocks * d.bands}, x_bytes, room, threads_for(call), 0};
+  ks_work work = {.local = d.local_bytes, .most_threads = threads_for(call)};
+% if p.reordered then
+  work.local = most(work.local, s.k * sizeof(${p.dtype}));
+% end
+  if (packs_apart(call)) {
+    work.local += 64 + packed_x_bytes(s, ${size.m});
+  } else {
+    work.scratch = packed_x_bytes(s, ${size.m});
+    work.tasks[work.phases++] = packing_tasks(call);
+  }
+  work.tasks[work.phases++] = d.blocks * d.bands;
+  return work;
 }
 
 static void pack_rows(const ks_call *call, int64_t begin, int64_t end, char *packed, ${p.dtype} *room) {

@@ -80,7 +80,8 @@ PRIMITIVE vec operand_at(const char *codes, int step, Scaling scaling) {
 %   elseif format == "bf16" then
   return (void)scaling, ((const vec *)codes)[step];
 %   else
-  return (vec)(bf16_bits(weight_at(codes, 2 * step, scaling)) | bf16_bits(weight_at(codes, 2 * step + 1, scaling)) << 16);
+  return (vec)(bf16_bits(weight_at(codes, 2 * step, scaling)) | bf16_bits(weight_at(codes, 2 * step + 1, scaling))
+                                                                    << 16);
 %   end
 }
 % end

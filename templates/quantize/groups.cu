@@ -18,7 +18,8 @@ KERNEL(256) choose_scales(CALL call) {
     below_bits = max(below_bits, (int)(bits ^ 0x80000000)), above_bits = max(above_bits, bits);
   }
   UNROLL for (int step = 16; step; step /= 2) {
-    below_bits = max(below_bits, shuffle_xor(below_bits, step)), above_bits = max(above_bits, shuffle_xor(above_bits, step));
+    below_bits = max(below_bits, shuffle_xor(below_bits, step)),
+    above_bits = max(above_bits, shuffle_xor(above_bits, step));
   }
   if (threadIdx.x) return;
 
@@ -32,7 +33,8 @@ KERNEL(256) choose_scales(CALL call) {
   const float steps = scale != 0 ? fminf(below / scale, ${highest - lowest}) : 0;
   store_float<S>(ks_row(&call.view[ARG_ZEROS], row), group, ${lowest} + rintf(steps));
 % elseif p.weights == "int4" then
-  const float by_longer = __int_as_float(max(below_bits, above_bits)) / 8, by_shorter = __int_as_float(min(below_bits, above_bits)) / 7;
+  const float by_longer = __int_as_float(max(below_bits, above_bits)) / 8,
+              by_shorter = __int_as_float(min(below_bits, above_bits)) / 7;
   const float size = by_shorter > by_longer ? by_shorter : by_longer;
   store_float<S>(scales, group, below_bits >= above_bits ? size : -size);
 % else
@@ -49,13 +51,17 @@ DEV u32 code_at(const ks_call &call, const void *w, const void *scales, int i) {
 % end
   const float ratio = scale != 0 ? load_float<T>(w, i) / scale : 0;
 % if lowest then
-  const float zero = ${p.zeros and "load_float<S>(ks_row(&call.view[ARG_ZEROS], blockIdx.x), i / GROUP)" or format.zero};
+  const float zero =
+      ${p.zeros and "load_float<S>(ks_row(&call.view[ARG_ZEROS], blockIdx.x), i / GROUP)" or format.zero};
   return __float2int_rn(fminf(fmaxf(rintf(ratio) + zero, ${lowest}), ${highest}));
 % elseif p.weights == "fp8" then
   return pack_e4m3(ratio, 0);
 % else
   const float size = fminf(fabsf(ratio), 6);  // the codes are 0.5 apart up to 2, then 1 up to 4, then 2
-  return __float2int_rn(size < 2 ? 2 * size : size < 4 ? rintf(size) + 2 : rintf(size / 2) + 4) | (__float_as_uint(ratio) >> 28 & 8);
+  return __float2int_rn(size < 2   ? 2 * size
+                        : size < 4 ? rintf(size) + 2
+                                   : rintf(size / 2) + 4) |
+         (__float_as_uint(ratio) >> 28 & 8);
 % end
 }
 

@@ -36,7 +36,8 @@ static void reference(const ks_call *call, ks_oracle *oracle) {
     for (int64_t first = 0; first < k; first += GROUP) {
       const int64_t end = first + GROUP < k ? first + GROUP : k;
       float low = 0, high = 0;
-      for (int64_t i = first; i < end; i++) low = fminf(low, (float)w_at(call, row, i)), high = fmaxf(high, (float)w_at(call, row, i));
+      for (int64_t i = first; i < end; i++)
+        low = fminf(low, (float)w_at(call, row, i)), high = fmaxf(high, (float)w_at(call, row, i));
       const float scale = scale_for(low, high);
       expect_scales(call, oracle, row, first / GROUP, scale, 0);
 % if p.zeros then
@@ -45,7 +46,8 @@ static void reference(const ks_call *call, ks_oracle *oracle) {
 % else
       const float zero = ${format.zero or 0};
 % end
-      for (int64_t i = first; i < end; i++) codes[i] = code_for(scale != 0 ? (float)w_at(call, row, i) / scale : 0, zero);
+      for (int64_t i = first; i < end; i++)
+        codes[i] = code_for(scale != 0 ? (float)w_at(call, row, i) / scale : 0, zero);
     }
 % if format.bits == 4 then
     for (int64_t i = 0; i < k; i += 2) expect_codes(call, oracle, row, i / 2, codes[i] + 16 * codes[i + 1], 0);

@@ -10,7 +10,8 @@ static ks_work plan(const ks_call *call) {
   return (ks_work){.phases = 1, .tasks = {rows}, .local = k + 4 * LANES, .most_threads = parts(rows * k, 16384)};
 }
 
-// Chooses and stores the scale of a group that reaches `below` under zero and `above` over it, and returns it as stored.
+// Chooses and stores the scale of a group that reaches `below` under zero and `above` over it, and returns it as
+// stored.
 PRIMITIVE vec choose_scale(${S} *to, vec below, vec above) {
   const vec top = (vec)ivec_max((ivec)below, (ivec)above);  // NaN's bits are the largest
 % if p.weights == "mxfp4" then
@@ -67,7 +68,8 @@ static void quantize_row(const ks_call *call, int64_t row, uint8_t *bytes) {
     const vec zero = vec_splat(${format.zero or 0});
 % end
     for (int64_t i = 0; i < count; i += LANES)
-      ivec_store_i8(bytes + first + i, encode(vec_select(scale != 0, load_${T}(w + first + i, count - i) / scale, (vec){0}), zero));
+      ivec_store_i8(bytes + first + i,
+                    encode(vec_select(scale != 0, load_${T}(w + first + i, count - i) / scale, (vec){0}), zero));
   }
 % if format.bits == 4 then
   __builtin_memset(bytes + k, 0, 2 * LANES);

@@ -9,6 +9,7 @@ static void launch(const ks_call *call, ks_queue *queue) {
   whole &= rows_are_aligned(&call->view[ARG_${argument.name:upper()}], ${#argument.shape}, 16);
 % end
   const ks_launch rows = {
-      .kernel = whole ? KERNEL_WHOLE_PIECES : KERNEL_ANY_ROWS, .grid = {${size.m}}, .block = {${threads}}, .overlaps = true};
+      .kernel = whole ? KERNEL_WHOLE_PIECES : KERNEL_ANY_ROWS, .grid = {${size.m}},
+      .block = {${threads}}, .overlaps = true};
   START(rows);
 }

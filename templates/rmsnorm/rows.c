@@ -45,7 +45,10 @@ static void normalise(const ks_call *call, int64_t row, vec *kept) {
   for (int64_t at = 0; at < n; at += LANES) {
     const int64_t left = n % LANES ? n - at : LANES;
     const vec s = ${p.residual and "kept[at / LANES]" or "load_" .. T .. "(x + at, left)"};
-    store_${T}(y + at, s * scale * (load_${T}(weight + at, left)${p.weight_offset ~= 0 and " + (float)" .. p.weight_offset or ""}), left);
+    store_${T}(
+        y + at,
+        s * scale * (load_${T}(weight + at, left) ${p.weight_offset ~= 0 and " + (float)" .. p.weight_offset or ""}),
+        left);
   }
 }
 

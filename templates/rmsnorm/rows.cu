@@ -38,7 +38,8 @@ DEV void normalise(const ks_call &call) {
 % end
     float w[W];
     widen<T>(weights, w);
-    UNROLL for (int i = 0; i < W; i++) s[i] = s[i] * scale * (w[i]${p.weight_offset ~= 0 and " + (float)" .. p.weight_offset or ""});
+    UNROLL for (int i = 0; i < W; i++) s[i] =
+        s[i] * scale * (w[i] ${p.weight_offset ~= 0 and " + (float)" .. p.weight_offset or ""});
     store_piece<T, WHOLE>(y, piece, n, s);
   };
 

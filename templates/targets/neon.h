@@ -6,7 +6,8 @@
     result;                                       \
   })
 
-// Where the compiler can see that x is one value in every lane, the product takes that one lane, and a broadcast is saved.
+// Where the compiler can see that x is one value in every lane, the product takes that one lane, and a broadcast is
+// saved.
 // Products are volatile, or the compiler loads their operands far ahead and runs out of registers.
 #define IS_KNOWN(fact) (__builtin_constant_p(fact) && (fact))
 #define PRODUCT(text, every_lane, one_lane, sum, a, x)                                              \
@@ -42,7 +43,9 @@ PRIMITIVE void ivec_store_i8(void *to, ivec a) {
   __builtin_memcpy(to, &bytes, sizeof bytes);
 }
 
-PRIMITIVE ivec bytes_lookup(ivec table, ivec indices) { return INSTRUCTION(ivec, "tbl %0.16b, {%1.16b}, %2.16b", "w"(table), "w"(indices)); }
+PRIMITIVE ivec bytes_lookup(ivec table, ivec indices) {
+  return INSTRUCTION(ivec, "tbl %0.16b, {%1.16b}, %2.16b", "w"(table), "w"(indices));
+}
 
 PRIMITIVE ivec dot_step(ivec sum, ivec codes, ivec x) {
 % if target.dot.has_sdot then

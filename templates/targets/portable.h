@@ -17,7 +17,8 @@ PRIMITIVE void ivec_store_i8(void *to, ivec a) {
 PRIMITIVE vec vec_from_f16(hvec a) {
   const ivec bits = ivec_from_u16(a), size = bits & 0x7fff;
   const ivec normal = (size << 13) + (112 << 23) + ((size >= 0x7c00) & 112 << 23);
-  return (vec)(ivec_select(size < 0x400, (ivec)(vec_from_ivec(size) * 0x1p-24f), normal) | (ivec)((uvec)(bits ^ size) << 16));
+  return (vec)(ivec_select(size < 0x400, (ivec)(vec_from_ivec(size) * 0x1p-24f), normal) |
+               (ivec)((uvec)(bits ^ size) << 16));
 }
 PRIMITIVE hvec vec_to_f16(vec a) {
   const ivec code = minifloat_code(vec_min(vec_abs(a), vec_splat(65536)), 10, -14);
@@ -31,7 +32,9 @@ PRIMITIVE ivec bytes_lookup(ivec table, ivec indices) {
 }
 
 PRIMITIVE pvec low_bytes(ivec a) { return (pvec)((uvec)(a & 0x00ff00ff) << 8) >> 8; }
-PRIMITIVE pvec pairs_first(ivec codes, ivec x) { return low_bytes(codes) * low_bytes(x) + ((pvec)codes >> 8) * ((pvec)x >> 8); }
+PRIMITIVE pvec pairs_first(ivec codes, ivec x) {
+  return low_bytes(codes) * low_bytes(x) + ((pvec)codes >> 8) * ((pvec)x >> 8);
+}
 PRIMITIVE pvec pairs_step(pvec sum, ivec codes, ivec x) { return sum + pairs_first(codes, x); }
 PRIMITIVE ivec pairs_total(pvec sum) { return ((ivec)((uvec)sum << 16) >> 16) + ((ivec)sum >> 16); }
 PRIMITIVE ivec wide_dot_step(ivec sum, ivec codes, ivec x) { return sum + pairs_total((pvec)codes * (pvec)x); }

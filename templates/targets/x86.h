@@ -18,9 +18,13 @@ PRIMITIVE ivec vec_round(vec a) { return INSTRUCTION(ivec, "vcvtps2dq %1", "v"(a
 PRIMITIVE vec vec_from_f16(hvec a) { return INSTRUCTION(vec, "vcvtph2ps %1", "v"(a)); }
 PRIMITIVE hvec vec_to_f16(vec a) { return INSTRUCTION(hvec, "vcvtps2ph $0, %1", "v"(a)); }
 PRIMITIVE ivec ivec_from_u16(hvec a) { return INSTRUCTION(ivec, "vpmovzxwd %1", "v"(a)); }
-PRIMITIVE hvec hvec_load_i8(const void *from) { return INSTRUCTION(hvec, "vpmovsxbw %1", "m"(*(const int8_t(*)[LANES])from)); }
+PRIMITIVE hvec hvec_load_i8(const void *from) {
+  return INSTRUCTION(hvec, "vpmovsxbw %1", "m"(*(const int8_t(*)[LANES])from));
+}
 
-PRIMITIVE ivec bytes_lookup(ivec table, ivec indices) { return INSTRUCTION(ivec, "vpshufb %2, %1", "v"(table), "v"(indices)); }
+PRIMITIVE ivec bytes_lookup(ivec table, ivec indices) {
+  return INSTRUCTION(ivec, "vpshufb %2, %1", "v"(table), "v"(indices));
+}
 
 // The low parts of the lanes are gathered within each 16 bytes, and then across them.
 PRIMITIVE hvec ivec_to_u16(ivec a) {

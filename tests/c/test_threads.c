@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/kernel.h"
 #include "suite.h"
 
 enum { M = 37, N = 300, K = 256 };
@@ -87,6 +88,22 @@ START_TEST(eight_callers_with_small_stacks) {
   }
 }
 
+// m, n and k of problems that are large enough for every thread, in different ways.
+static const int64_t shapes[][3] = {{1, 4096, 4096}, {1, 50257, 768}, {7, 3072, 2048}, {2000, 24, 4096}, {512, 2048, 512}};
+
+START_TEST(work_divides_evenly_at_any_thread_count) {
+  const ks_module *module = plan_with(NULL, "linear dtype=f32")->module;
+  for (int threads = 1; threads <= 128; threads++) {
+    ks_call call = {.size = {shapes[_i][0], shapes[_i][1], shapes[_i][2]}, .threads = threads};
+    const ks_choice *choice = ks_select(module, &call);
+    call.knob = choice->knob;
+    const ks_work work = choice->schedule->plan(&call);
+    const int64_t tasks = work.tasks[work.phases - 1], rounds = (tasks + threads - 1) / threads;
+    ck_assert_int_eq(work.most_threads, threads);
+    ck_assert_msg(tasks >= 0.5 * (double)(rounds * threads), "%ld tasks for %d threads", tasks, threads);
+  }
+}
+
 START_TEST(the_affinity_mask_limits_the_default) {
   cpu_set_t one;
   CPU_ZERO(&one);
@@ -103,5 +120,6 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, a_hosts_own_pool_even_a_serial_one);
   tcase_add_test(tests, a_forked_child_does_not_hang);
   tcase_add_test(tests, eight_callers_with_small_stacks);
+  tcase_add_loop_test(tests, work_divides_evenly_at_any_thread_count, 0, COUNT(shapes));
   tcase_add_test(tests, the_affinity_mask_limits_the_default);
 }

@@ -38,7 +38,7 @@ def test_wrong_candidates_are_rejected_with_their_reasons(command, cache):
         "crash": "crashed",
         "hang": "hung",
         "tuned_m": "at m=5",
-        "syntax": "planted/rows.c:14",
+        "syntax": "planted/rows.c:16",
     }
     assert {fault: reason for fault, reason in reasons.items() if reason in str(outcomes[fault])} == reasons
 

@@ -26,7 +26,8 @@ static const ks_parameter parameters[] = {
 
 static const ks_choice choices[] = {
 % for _, choice in ipairs(choices) do
-    {{${table.concat(choice.up_to, ", ")}}, &${choice.symbol}, {${choice.knobs[1] and table.concat(choice.knobs, ", ") or 0}}},
+%   local knobs = choice.knobs[1] and table.concat(choice.knobs, ", ") or 0
+    {{${table.concat(choice.up_to, ", ")}}, &${choice.symbol}, {${knobs}}},
 % end
 };
 

@@ -34,4 +34,7 @@ function tables.range(first, last, step)
   return result
 end
 
+-- value(0) to value(count - 1), as C lists them.
+function tables.listed(count, value) return table.concat(tables.map(tables.range(0, count - 1), value), ", ") end
+
 return tables

@@ -9,7 +9,8 @@ static bool accepts(const ks_call *call) { return ${size.n} <= 64 && tma_can_tak
 % end
 
 static void launch(const ks_call *call, ks_queue *queue) {
-  const ks_launch gather = {.kernel = KERNEL_GATHER, .grid = {${size.m}}, .block = {${schedule.name == "big_block" and 512 or 32}}};
+  const ks_launch gather = {
+      .kernel = KERNEL_GATHER, .grid = {${size.m}}, .block = {${schedule.name == "big_block" and 512 or 32}}};
   START(gather);
   ks_launch add = {.kernel = KERNEL_ADD, .grid = {${size.m}}, .block = {32}, .overlaps = true};
 % if schedule.name == "tma" then

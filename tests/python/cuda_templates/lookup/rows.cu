@@ -2,7 +2,8 @@
 KERNEL(32) gather(CALL call) {
   const i64 n = ${size.n}, id = ks_index(&call.view[ARG_IDS], blockIdx.x);
   if (id < 0 || id > 3) return report_bad_index(call);
-  for (i64 i = threadIdx.x; i < n; i += 32) ((float *)call.scratch)[blockIdx.x * n + i] += ((const float *)call.packed)[id * n + i];
+  for (i64 i = threadIdx.x; i < n; i += 32)
+    ((float *)call.scratch)[blockIdx.x * n + i] += ((const float *)call.packed)[id * n + i];
 }
 
 KERNEL(${fault == "spills" and 1024 or 32}) add(CALL call${fault == "tma" and ", MAP map" or ""}) {
@@ -20,7 +21,8 @@ KERNEL(${fault == "spills" and 1024 or 32}) add(CALL call${fault == "tma" and ",
   mbarrier_wait(barrier, 0);
   x = shared_pointer<float>(tile);
 % end
-  for (i64 i = threadIdx.x; i < n; i += ${fault == "half" and 64 or 32}) y[i] = x[i] + ((const float *)call.scratch)[row * n + i];
+  for (i64 i = threadIdx.x; i < n; i += ${fault == "half" and 64 or 32})
+    y[i] = x[i] + ((const float *)call.scratch)[row * n + i];
   __syncthreads();
   if (threadIdx.x) return;
 % if fault == "past_the_end" then

@@ -9,7 +9,7 @@ typedef uint8_t unsigned_bytes __attribute__((vector_size(4 * LANES)));
 TWIN twin_vfmadd231ps(vec *to, vec a, vec b) { EACH(LANES) (*to)[i] = fmaf(a[i], b[i], (*to)[i]); }
 TWIN twin_vmaxps(vec *to, vec a, vec b) { EACH(LANES) (*to)[i] = a[i] > b[i] ? a[i] : b[i]; }
 TWIN twin_vminps(vec *to, vec a, vec b) { EACH(LANES) (*to)[i] = a[i] < b[i] ? a[i] : b[i]; }
-TWIN twin_vcvtps2dq(ivec *to, vec a) { EACH(LANES) (*to)[i] = fabsf(a[i]) < 0x1p31f ? (int32_t)rintf(a[i]) : INT32_MIN; }
+TWIN twin_vcvtps2dq(ivec *to, vec a) { EACH(LANES)(*to)[i] = fabsf(a[i]) < 0x1p31f ? (int32_t)rintf(a[i]) : INT32_MIN; }
 
 TWIN twin_vcvtph2ps(vec *to, hvec a) { EACH(LANES) (*to)[i] = (float)ks_minifloat_value(KS_F16, a[i], 16); }
 TWIN twin_vcvtps2ph(hvec *to, vec a, int rounding) {
@@ -48,7 +48,8 @@ PRIMITIVE int byte_products(unsigned_bytes a, bvec b, int first, int count) {
   return sum;
 }
 TWIN twin_vpmaddubsw(pvec *to, ivec a, ivec b) {
-  EACH(2 * LANES) (*to)[i] = (int16_t)most(INT16_MIN, least(byte_products((unsigned_bytes)a, (bvec)b, 2 * i, 2), INT16_MAX));
+  EACH(2 * LANES)
+  (*to)[i] = (int16_t)most(INT16_MIN, least(byte_products((unsigned_bytes)a, (bvec)b, 2 * i, 2), INT16_MAX));
 }
 TWIN twin_vpdpbusd(ivec *to, ivec a, ivec b) {
   EACH(LANES) (*to)[i] = (int32_t)((int64_t)(*to)[i] + byte_products((unsigned_bytes)a, (bvec)b, 4 * i, 4));

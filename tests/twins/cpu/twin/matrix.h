@@ -28,10 +28,12 @@ PRIMITIVE int rows_of(int matrix) {
 
 TWIN twin_tilezero(int to) { EACH(rows_of(to)) __builtin_memset(matrices[to][i], 0, 64); }
 TWIN twin_tileloadd(int to, const void *from, int64_t stride, int scale) {
-  EACH(rows_of(to)) __builtin_memcpy(matrices[to][i], (const char *)from + i * stride * scale, matrix_shapes.row_bytes[to]);
+  EACH(rows_of(to))
+  __builtin_memcpy(matrices[to][i], (const char *)from + i * stride * scale, matrix_shapes.row_bytes[to]);
 }
 TWIN twin_tilestored(void *to, int64_t stride, int scale, int from) {
-  EACH(rows_of(from)) __builtin_memcpy((char *)to + i * stride * scale, matrices[from][i], matrix_shapes.row_bytes[from]);
+  EACH(rows_of(from))
+  __builtin_memcpy((char *)to + i * stride * scale, matrices[from][i], matrix_shapes.row_bytes[from]);
 }
 
 // How many groups of four bytes a row of `a` has.
@@ -44,17 +46,21 @@ PRIMITIVE int depth_of(int to, int a, int b) {
 TWIN twin_tdpbsud(int to, int a, int b) {
   for (int row = 0, depth = depth_of(to, a, b); row < rows_of(to); row++)
     for (int k = 0; k < 4 * depth; k++)
-      EACH(matrix_shapes.row_bytes[to] / 4) ((uint32_t *)matrices[to][row])[i] += (int8_t)matrices[a][row][k] * matrices[b][k / 4][4 * i + k % 4];
+      EACH(matrix_shapes.row_bytes[to] / 4)
+      ((uint32_t *)matrices[to][row])[i] += (int8_t)matrices[a][row][k] * matrices[b][k / 4][4 * i + k % 4];
 }
 
 // The even and the odd products are summed apart, and only then added.
-PRIMITIVE float bf16_in(const uint8_t *row, int index) { return flushed(((vec)((uvec){((const uint16_t *)row)[index]} << 16))[0]); }
+PRIMITIVE float bf16_in(const uint8_t *row, int index) {
+  return flushed(((vec)((uvec){((const uint16_t *)row)[index]} << 16))[0]);
+}
 TWIN twin_tdpbf16ps(int to, int a, int b) {
   for (int row = 0, depth = depth_of(to, a, b); row < rows_of(to); row++)
     EACH(matrix_shapes.row_bytes[to] / 4) {
       float halves[2] = {0}, *sum = (float *)matrices[to][row] + i;
       for (int k = 0; k < 2 * depth; k++)
-        halves[k % 2] = flushed(fmaf(bf16_in(matrices[a][row], k), bf16_in(matrices[b][k / 2], 2 * i + k % 2), halves[k % 2]));
+        halves[k % 2] =
+            flushed(fmaf(bf16_in(matrices[a][row], k), bf16_in(matrices[b][k / 2], 2 * i + k % 2), halves[k % 2]));
       *sum = flushed(*sum + flushed(halves[0] + halves[1]));
     }
 }
