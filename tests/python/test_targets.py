@@ -14,6 +14,8 @@ needs_avx2 = pytest.mark.skipif("avx2" not in Command().json("info")["targets"],
 
 COMPILERS = list(filter(shutil.which, ["gcc", "clang"]))
 TWINS = ROOT / "tests/twins/cpu"
+# All that a dot instruction changes.
+INTEGER_PROBLEMS = [f"linear {case}" for case in Command().json("ops", "linear")["cases"] if "quant=" in case]
 
 # A name for each, with its target, the features that it lacks, and what the compiler's intrinsics need.
 AVX512 = "-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c"
@@ -100,7 +102,13 @@ def emit(command, tmp_path_factory):
 
 @needs_avx2
 @pytest.mark.parametrize(
-    ("twin", "operators"), [("twin_avx512_vnni_bf16", []), ("twin_avx512", ["linear"]), ("twin_avx2_vnni", ["linear"])]
+    ("twin", "operators"),
+    [
+        ("twin_avx512_vnni_bf16", []),
+        ("twin_amx", ["linear"]),
+        ("twin_avx512", INTEGER_PROBLEMS),
+        ("twin_avx2_vnni", INTEGER_PROBLEMS),
+    ],
 )
 def test_twins_match_the_reference(command, twin, operators):
     quickest = COMPILERS[-1]
@@ -150,6 +158,36 @@ def test_assembly_is_what_the_intrinsics_give(emit, machine, tmp_path):
     for _, name, _, _ in in_assembly:
         assert instructions(listing, f"ours_{name}") == instructions(listing, f"theirs_{name}") != [], name
     assert ("{vex} vpdpbusd" in listing.split("<theirs_dot_step>")[0]) == (machine == "alderlake")
+
+
+AMX_INTRINSICS = {
+    "MATRIX_ZERO(3)": "_tile_zero(3)",
+    "MATRIX_LOAD(5, data, stride)": "_tile_loadd(5, data, stride)",
+    "MATRIX_STORE(2, data, stride)": "_tile_stored(2, data, stride)",
+    "MATRIX_DOT_BF16(1, 4, 7)": "_tile_dpbf16ps(1, 4, 7)",
+    "MATRIX_DOT_INT8(1, 4, 7)": "_tile_dpbsud(1, 4, 7)",
+    "matrix_end()": "_tile_release()",
+}
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_amx_builds_and_is_what_the_intrinsics_give(command, compiler, tmp_path):
+    for keys in ("weights=int4 group=32", "weights=int8 quant=token"):
+        source = command("emit", f"linear m=40 n=100 k=200 {keys}", "--target", "amx").stdout
+        source += "#include <immintrin.h>\n"
+        for name, calls in (("ours", AMX_INTRINSICS), ("theirs", AMX_INTRINSICS.values())):
+            source += f'__attribute__((target("amx-tile,amx-int8,amx-bf16"))) void {name}(void *data, long stride)'
+            source += f"{{ {'; '.join(calls)}; }}\n"
+        flags = [*AVX512.split(), "-O2", "-Wall", "-Wextra", "-Werror", "-c", "-o", tmp_path / "amx.o"]
+        run(compiler, *flags, "-xc", "-", source=source)
+        listing = run("objdump", "-d", "--no-show-raw-insn", tmp_path / "amx.o")
+        ours, theirs = (
+            re.findall(r"\t(t(?:ile|dp).*)", listing.split(f"<{name}>:")[1].split("ret")[0])
+            for name in ("ours", "theirs")
+        )
+        assert ours == theirs
+        assert len(ours) == len(AMX_INTRINSICS)
+        assert "ldtilecfg" in listing
 
 
 @needs_avx2
