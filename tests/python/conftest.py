@@ -49,6 +49,7 @@ def shared_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("KERNSMITH_") and name != "KERNSMITH_BUILD"]:
             patch.delenv(name)
+        patch.setenv("OMP_WAIT_POLICY", "passive")  # tests run side by side, and spinning would starve the others
         folder = tmp_path_factory.mktemp("cache")
         patch.setenv("KERNSMITH_CACHE", str(folder))
         yield folder
