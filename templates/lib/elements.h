@@ -9,10 +9,10 @@ typedef uint8_t e4m3, e8m0;
 PRIMITIVE vec vec_from_f32(vec a) { return a; }
 PRIMITIVE vec vec_to_f32(vec a) { return a; }
 PRIMITIVE vec vec_from_bf16(hvec a) { return (vec)((uvec)ivec_from_u16(a) << 16); }
-PRIMITIVE uvec bf16_bits(vec a) {
-  const uvec bits = (uvec)a;
-  return (uvec)ivec_select(a == a, (ivec)((bits + 0x7fff + (bits >> 16 & 1)) >> 16), ivec_splat(0x7fc0));
-}
+// Rounded to bf16 in the upper half of each lane. NaN becomes all ones, since adding to it could carry it away.
+PRIMITIVE uvec bf16_rounded(vec a) { return ((uvec)a + 0x7fff + ((uvec)a >> 16 & 1)) | (uvec)(a != a); }
+PRIMITIVE uvec bf16_bits(vec a) { return bf16_rounded(a) >> 16; }
+PRIMITIVE vec bf16_pairs(vec even, vec odd) { return (vec)(bf16_bits(even) | (bf16_rounded(odd) & 0xffff0000)); }
 PRIMITIVE hvec vec_to_bf16(vec a) { return ivec_to_u16((ivec)bf16_bits(a)); }
 
 __attribute__((noinline, unused)) static void copy_any(void *to, const void *from, int64_t bytes) {
@@ -40,6 +40,38 @@ PRIMITIVE void store_${name}(${name} *to, vec a, int64_t count) {
   }
 }
 % end
+
+// Twice as many elements, in whatever order is cheapest for the type: for work that treats them all alike.
+typedef struct {
+  vec half[2];
+} Two;
+
+% for _, name in ipairs {"f32", "f16"} do
+PRIMITIVE Two load_two_${name}(const ${name} *from, int64_t count) {
+  return (Two){{load_${name}(from, count), load_${name}(from + LANES, count - LANES)}};
+}
+PRIMITIVE void store_two_${name}(${name} *to, Two a, int64_t count) {
+  store_${name}(to, a.half[0], count), store_${name}(to + LANES, a.half[1], count - LANES);
+}
+% end
+PRIMITIVE Two load_two_bf16(const bf16 *from, int64_t count) {
+  uvec pairs = {0};
+  if (__builtin_expect(count >= 2 * LANES, 1)) {
+    pairs = (uvec)*(const f32_lanes *)from;
+  } else {
+    uvec few = {0};
+    copy_few(&few, from, 2 * count), pairs = few;
+  }
+  return (Two){{(vec)(pairs << 16), (vec)(pairs & 0xffff0000)}};
+}
+PRIMITIVE void store_two_bf16(bf16 *to, Two a, int64_t count) {
+  if (__builtin_expect(count >= 2 * LANES, 1)) {
+    *(f32_lanes *)to = bf16_pairs(a.half[0], a.half[1]);
+  } else {
+    const vec few = bf16_pairs(a.half[0], a.half[1]);
+    copy_few(to, &few, 2 * count);
+  }
+}
 
 // An e4m3 code, moved into an f16's place, reads as 1/256 of its value. NaN is not told apart.
 PRIMITIVE vec load_e4m3_over_256(const void *from) { return vec_from_f16(hvec_load_i8(from) << 7 & 0xbf80); }

@@ -80,8 +80,7 @@ PRIMITIVE vec operand_at(const char *codes, int step, Scaling scaling) {
 %   elseif format == "bf16" then
   return (void)scaling, ((const vec *)codes)[step];
 %   else
-  return (vec)(bf16_bits(weight_at(codes, 2 * step, scaling)) | bf16_bits(weight_at(codes, 2 * step + 1, scaling))
-                                                                    << 16);
+  return bf16_pairs(weight_at(codes, 2 * step, scaling), weight_at(codes, 2 * step + 1, scaling));
 %   end
 }
 % end

@@ -1,5 +1,5 @@
 % include("lib/elements.h")
-% local T = p.dtype
+% local T, offset = p.dtype, p.weight_offset ~= 0 and " + (float)" .. p.weight_offset or ""
 
 // One phase, with a task for each row. Each thread has room for one row in f32.
 static ks_work plan(const ks_call *call) {
@@ -12,7 +12,7 @@ static ks_work plan(const ks_call *call) {
   };
 }
 
-static void normalise(const ks_call *call, int64_t row, vec *kept) {
+static void normalise(const ks_call *call, int64_t row, Two *kept) {
   const int64_t n = ${size.n};
   const ${T} *x = ks_row(&call->view[ARG_X], row), *weight = ks_row(&call->view[ARG_WEIGHT], 0);
   ${T} *y = ks_row(&call->view[ARG_Y], row);
@@ -24,15 +24,19 @@ static void normalise(const ks_call *call, int64_t row, vec *kept) {
 
   vec squares[${sums}] = {0};
   for (int64_t first = 0; first < n; first += ${sums} * LANES) {
-% for i = 0, sums - 1 do
+% for i = 0, sums - 1, 2 do
     {
-      const int64_t at = first + ${i} * LANES, left = n % (${sums} * LANES) ? n - at : LANES;
-      vec s = load_${T}(x + at, left);
+      const int64_t at = first + ${i} * LANES, left = n % (${sums} * LANES) ? n - at : 2 * LANES;
+      Two s = load_two_${T}(x + at, left);
 %   if p.residual then
-      kept[at / LANES] = s += load_${T}(residual + at, left);
-      store_${T}(residual + at, s, left);
+      const Two before = load_two_${T}(residual + at, left);
+      s = (Two){{s.half[0] + before.half[0], s.half[1] + before.half[1]}};
+      kept[at / (2 * LANES)].half[0] = s.half[0], kept[at / (2 * LANES)].half[1] = s.half[1];
+      store_two_${T}(residual + at, s, left);
 %   end
-      squares[${i}] = vec_fma(s, s, squares[${i}]);
+%   for h = 0, 1 do
+      squares[${i + h}] = vec_fma(s.half[${h}], s.half[${h}], squares[${i + h}]);
+%   end
     }
 % end
   }
@@ -41,19 +45,20 @@ static void normalise(const ks_call *call, int64_t row, vec *kept) {
 % end
 
   const float scale = 1 / __builtin_sqrtf(vec_total(squares[0])[0] / (float)n + (float)${p.eps});
-#pragma GCC unroll 4
-  for (int64_t at = 0; at < n; at += LANES) {
-    const int64_t left = n % LANES ? n - at : LANES;
-    const vec s = ${p.residual and "kept[at / LANES]" or "load_" .. T .. "(x + at, left)"};
-    store_${T}(
-        y + at,
-        s * scale * (load_${T}(weight + at, left) ${p.weight_offset ~= 0 and " + (float)" .. p.weight_offset or ""}),
-        left);
+  for (uint64_t at = 0; at < (uint64_t)n; at += 2 * LANES) {
+    const int64_t left = n % (2 * LANES) ? n - (int64_t)at : 2 * LANES;
+    const Two s = ${p.residual and "kept[at / (2 * LANES)]" or "load_two_" .. T .. "(x + at, left)"};
+    const Two w = load_two_${T}(weight + at, left);
+    Two result;
+% for h = 0, 1 do
+    result.half[${h}] = s.half[${h}] * scale * (w.half[${h}]${offset});
+% end
+    store_two_${T}(y + at, result, left);
   }
 }
 
 static const char *run(const ks_call *call, int phase, int64_t begin, int64_t end, char *local) {
   (void)phase;
-  for (int64_t row = begin; row < end; row++) normalise(call, row, (vec *)local);
+  for (int64_t row = begin; row < end; row++) normalise(call, row, (Two *)local);
   return NULL;
 }
