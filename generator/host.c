@@ -63,6 +63,7 @@ static ks_status start(ks_host *host) {
   AUTO_FREE char *boot = ks_read_source("ks/boot.lua", &size);
   if (!boot)
     return ks_fail(KS_FAILED, "ks/boot.lua is in none of %s: the install is broken", ks_source_folders().text + 1);
+  json_set_text(host->sources, "ks/boot.lua", ks_checksum(boot, size).text);
   if (luaL_loadbufferx(lua, boot, size, "@ks/boot.lua", "t")) return ks_fail(KS_FAILED, "%s", lua_tostring(lua, -1));
   lua_pushlightuserdata(lua, host);
   lua_pushcclosure(lua, read_source, 1);

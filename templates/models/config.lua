@@ -22,7 +22,7 @@ local function count(config, names, default)
   if value == nil then return default end
   local whole = type(value) == "number" and math.tointeger(value)
   if not whole or whole < (default == 0 and 0 or 1) or whole > 1 << 30 then
-    value = type(value) == "table" and "a list" or value
+    value = type(value) == "table" and "a list" or type(value) == "string" and ("the text %q"):format(value) or value
     refuse("%s must be a whole number from 1 to %d, not %s", name, 1 << 30, value)
   end
   return whole
