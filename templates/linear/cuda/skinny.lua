@@ -12,8 +12,8 @@ return function(product, layout, target)
     local shared_bytes = v.warps * warp_bytes + 128
     local sums = v.panels * v.width // 2 * ((layout.is_promoted or layout.spans > 0) and 2 or 1)
     local registers = sums + v.panels * (v.ahead * held_registers + 6) + v.width + 36
-      + tiles.widening_registers(product, target, v)
-    if layout.operand == "f32" then registers = registers + 4 * v.width + 8 * v.panels end
+      + tiles.widening_registers(product, target, v) + (layout.spans > 1 and 6 * v.panels or 0)
+    if layout.operand == "f32" then registers = registers + 4 * v.width + 16 * v.panels + 32 end
     local blocks = registers <= 232 and tiles.blocks_that_fit(target, v.warps, registers, shared_bytes) or 0
     return {slots = slots, warp_bytes = warp_bytes, shared_bytes = shared_bytes, registers = registers, blocks = blocks}
   end

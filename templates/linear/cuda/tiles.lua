@@ -134,8 +134,9 @@ function tiles.mma(product, target)
     local multiplying = at.a_rows * at.b_rows / (product.operand == "f32" and 3 or 16)
     local reading = v.across * product.a_bytes(at.a_rows) / 128 + v.warps * at.b_rows
       + warps * v.panels * handling(product, v) / 4
+    if product.operand == "f32" then multiplying = multiplying + warps * (32 * v.panels + v.width) end
     local chunk = overlapped(multiplying, reading, at.stage_bytes / L2_BYTES_A_CYCLE) * (1 + 1 / (warps * resident))
-    local adding = v.split > 1 and 3000 + v.split * a * b * 8 / (L2_BYTES_A_CYCLE * target.sms) or 0
+    local adding = v.split > 1 and 3000 + v.split * a * b * 16 / (L2_BYTES_A_CYCLE * target.sms) or 0
     return rounds * (chunks * (chunk + 600 / ((v.stages - 1) * resident)) + 1000 / resident) + adding
   end
 
