@@ -25,7 +25,7 @@ return function(p, target)
     may_split = not p.invariant,
     may_stage = p.out_dtype ~= "f32",
   }
-  local skinny, tile = skinny_of(product, layout, target), tiles.mma(product, target)
+  local skinny, tile = skinny_of(p, product, layout, target), tiles.mma(product, target)
   local wgmma = target.is_hopper and layout.operand ~= "f32" and tiles.wgmma(product, target)
   local schedules = {skinny, tile}
   if p.invariant then

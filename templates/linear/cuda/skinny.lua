@@ -3,7 +3,7 @@ local tiles = require "linear.cuda.tiles"
 
 local parts = tiles.parts
 
-return function(product, layout, target)
+return function(p, product, layout, target)
   local held_registers = layout.words + product.extra_registers - math.min(layout.words, 4)
 
   local function plan(v)
@@ -13,8 +13,11 @@ return function(product, layout, target)
     local sums = v.panels * v.width // 2 * ((layout.is_promoted or layout.spans > 0) and 2 or 1)
     local registers = sums + v.panels * (v.ahead * held_registers + 6) + v.width + 36
       + tiles.widening_registers(product, target, v) + (layout.spans > 1 and 6 * v.panels or 0)
+    -- Unless every warp has the same whole chunks, each load needs its own test and address.
+    if not p.k or p.k % (layout.depth * v.warps) ~= 0 then registers = registers + 12 + 2 * v.ahead end
     if layout.operand == "f32" then registers = registers + 4 * v.width + 16 * v.panels + 32 end
-    local blocks = registers <= 232 and tiles.blocks_that_fit(target, v.warps, registers, shared_bytes) or 0
+    local blocks = registers <= ((layout.operand == "f32" or layout.notes > 0) and 208 or 232)
+      and tiles.blocks_that_fit(target, v.warps, registers, shared_bytes) or 0
     return {slots = slots, warp_bytes = warp_bytes, shared_bytes = shared_bytes, registers = registers, blocks = blocks}
   end
 

@@ -20,7 +20,8 @@ struct Parts {
   DEV void prefetch(Place) const {}
   template <int COUNT>
   DEV void finish(const Total<A> *totals, Place at) const {
-    if (at.a / PANEL < shape_of(given).panels() && at.b < shape_of(given).m) put_part<COUNT>(of(blockIdx.y, at), totals);
+    const Shape shape = shape_of(given);
+    if (at.a / PANEL < shape.panels() && at.b < shape.m) put_part<COUNT>(of(blockIdx.y, at), totals);
   }
 };
 

@@ -169,7 +169,8 @@ function tiles.wgmma(product, target)
     local registers = sums + fragments + notes + v.panels * product.extra_registers + 16
     registers = math.max(registers, v.panels * v.width // 2 + product.finishing_registers)
     -- The producer can hand most of its registers to the others, if it is a whole warpgroup.
-    local producer_registers = v.groups == 2 and v.blocks == 1 and registers > 128 and (product.spans > 1 and 56 or 40)
+    local producer_registers = v.groups == 2 and v.blocks == 1 and registers > 128
+      and (product.spans + product.notes > 1 and 56 or 40)
     local stage_bytes = round_up(product.a_bytes(a_rows), 128) + product.b_bytes(v.width)
     local fixed_bytes = 1024 + 256 + (v.staged and 16384 * v.groups or 0)
     local block_bytes = (target.shared_bytes + RESERVED_BYTES) // v.blocks - RESERVED_BYTES
