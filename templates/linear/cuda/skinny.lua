@@ -15,7 +15,9 @@ return function(p, product, layout, target)
       + tiles.widening_registers(product, target, v) + (layout.spans > 1 and 6 * v.panels or 0)
     -- Unless every warp has the same whole chunks, each load needs its own test and address.
     if not p.k or p.k % (layout.depth * v.warps) ~= 0 then registers = registers + 12 + 2 * v.ahead end
-    if layout.operand == "f32" then registers = registers + 4 * v.width + 16 * v.panels + 32 end
+    if layout.operand == "f32" then
+      registers = registers + 4 * v.width + 32 + v.panels * (16 + (product.is_converted and 8 * v.ahead or 0))
+    end
     local blocks = registers <= ((layout.operand == "f32" or layout.notes > 0) and 208 or 232)
       and tiles.blocks_that_fit(target, v.warps, registers, shared_bytes) or 0
     return {slots = slots, warp_bytes = warp_bytes, shared_bytes = shared_bytes, registers = registers, blocks = blocks}
