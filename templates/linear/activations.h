@@ -13,11 +13,11 @@ typedef struct {
 % end
 } Span;
 
-PRIMITIVE int64_t spans_at(Shape s) { return round_up(s.depth + LANES, LANES) * sizeof(Activation); }
+PRIMITIVE int64_t spans_at(Shape s) { return round_up(s.row_depth + LANES, LANES) * sizeof(Activation); }
 
 // An odd number of cache lines, so that a tile's rows fall in different sets.
 PRIMITIVE int64_t row_bytes(Shape s) {
-  return (parts(spans_at(s) + ${is_integer and "parts(s.depth, SPAN) * sizeof(Span)" or 0}, 64) | 1) * 64;
+  return (parts(spans_at(s) + ${is_integer and "parts(s.row_depth, SPAN) * sizeof(Span)" or 0}, 64) | 1) * 64;
 }
 
 static __attribute__((unused)) void pack_row(const ks_call *call, const ${T} *x, char *row) {

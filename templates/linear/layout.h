@@ -27,6 +27,7 @@ enum {
 typedef struct {
   int64_t n, k, groups, depth;  // depth is k with its padding
   int64_t panels, panel_bytes, bias_at, order_at;
+  int64_t row_depth;  // that a packed row of x has room for: shapes that share a kernel's tiles all have the longest's
 } Shape;
 
 PRIMITIVE int64_t code_bytes(int64_t depth) { return depth * (LANES * BITS / 8); }
@@ -39,12 +40,18 @@ PRIMITIVE int64_t codes_at(uint64_t at) {
   return code_bytes(at) + (at / GROUP_STRIDE / BUNDLE + 1) * (BUNDLE * SCALING_BYTES);
 }
 
+PRIMITIVE int64_t padded_depth(int64_t k) {
+  const int64_t whole = parts(k, GROUP) - 1;
+  const int64_t stored = BITS == 4 ? round_up(k, 2) : k;  // all that binding knew of an open k
+  return whole * GROUP_STRIDE + round_up(least(GROUP, stored - whole * GROUP), ${layout.padding});
+}
+
 PRIMITIVE Shape shape_of(const ks_call *call) {
   Shape s = {.n = ${size.n}, .k = ${size.k}};
   (void)call;
   s.groups = parts(s.k, GROUP);
-  const int64_t stored = BITS == 4 ? round_up(s.k, 2) : s.k;  // all that binding knew of an open k
-  s.depth = (s.groups - 1) * GROUP_STRIDE + round_up(least(GROUP, stored - (s.groups - 1) * GROUP), ${layout.padding});
+  s.depth = padded_depth(s.k);
+  s.row_depth = padded_depth(${size.longest_k or size.k});
   s.panels = ${layout.rows} * parts(s.n, LANES);
   s.bias_at = code_bytes(s.depth) + round_up(s.groups, BUNDLE) * SCALING_BYTES;
   s.panel_bytes = round_up(s.bias_at + ${p.bias and "sizeof(vec)" or 0}, 64);

@@ -1,55 +1,5 @@
+% include("linear/exact.h")
 % local format = require("linear.formats").of(p)
-enum { GROUP = ${format.group} };
-
-static double code_at(const ks_call *call, int64_t row, int64_t i) {
-% if format.bits == 4 then
-  const unsigned nibble = (unsigned)w_at(call, row, i / 2) >> i % 2 * 4 & 15;
-  return ${p.weights == "mxfp4" and "ks_minifloat_value(KS_E2M1, nibble, 4)" or "nibble"};
-% else
-  return w_at(call, row, i);
-% end
-}
-
-// A row of weights, and the size of the terms that each is made from.
-static void read_weights(const ks_call *call, int64_t row, double *weights, double *sizes) {
-  for (int64_t i = 0; i < ${size.k}; i++) {
-    const double scale = ${format.is_scaled and "scales_at(call, row, i / GROUP)" or 1};
-    const double zero = ${p.zeros and "zeros_at(call, row, i / GROUP)" or format.zero or 0};
-    weights[i] = (code_at(call, row, i) - zero) * scale;
-    sizes[i] = fabs(weights[i])${p.zeros and " + fabs(zero * scale)" or ""};
-  }
-}
-
-static void read_row(const ks_call *call, int64_t row, float *x) {
-  const int64_t k = ${size.k};
-  for (int64_t i = 0; i < k; i++)
-    x[i] = (float)x_at(call, row, ${p.reordered and "(int64_t)order_at(call, 0, i)" or "i"});
-% if p.quant ~= "none" then
-  const int64_t length = ${p.quant == "group" and "GROUP" or "k"};
-  const float limit = ${p.weights == "fp8" and 448 or 127};
-  for (int64_t first = 0; first < k; first += length) {
-    float top = 0;
-    for (int64_t i = first; i < k && i < first + length; i++) top = fmaxf(top, fabsf(x[i]));
-    for (int64_t i = first; i < k && i < first + length && top > 0; i++) {
-      const float stretched = x[i] * (limit / top);
-      x[i] = (float)(${p.weights == "fp8" and "rounded(KS_E4M3, stretched)" or "rint(stretched)"} * top / limit);
-    }
-  }
-% end
-}
-
-typedef struct {
-  double value, slack;
-} Estimate;
-
-% local may_round = p.dtype ~= "f32" and p.weights ~= p.dtype and p.quant == "none" -- a weight, to x's type
-% local short_sums = target.device == "cuda" and p.weights == "fp8" and p.quant ~= "none" -- 14 bits, until promoted
-% local loss = may_round and (p.dtype == "bf16" and "0x1p-8" or "0x1p-11") or short_sums and "0x1p-11" or 0
-static Estimate product(const ks_call *call, const float *x, const double *weights, const double *sizes, int64_t row) {
-  double sum = ${p.bias and "bias_at(call, 0, row)" or "0 * (double)row"}, size = fabs(sum);
-  for (int64_t i = 0; i < ${size.k}; i++) sum += x[i] * weights[i], size += fabsf(x[i]) * sizes[i];
-  return (Estimate){sum, size * (summing_error(${size.k}) + ${loss})};
-}
 
 static void reference(const ks_call *call, ks_oracle *oracle) {
   const int64_t m = ${size.m}, n = ${size.n}, k = ${size.k};
@@ -63,12 +13,9 @@ static void reference(const ks_call *call, ks_oracle *oracle) {
     for (int half = 0; half < ${format.rows}; half++)
       read_weights(call, half * n + column, weights + half * k, sizes + half * k);
     for (int64_t row = 0; row < m; row++) {
-      const Estimate sum = product(call, x + row * k, weights, sizes, column);
-      Estimate y = {exact_${p.act}(sum.value),
-                    ${p.act == "none" and "sum.slack" or "1.13 * sum.slack + 4e-7 * fabs(sum.value)"}};
+      Estimate y = activated(product(call, x + row * k, weights, sizes, column));
 % if p.gated then
-      const Estimate up = product(call, x + row * k, weights + k, sizes + k, n + column);
-      y = (Estimate){y.value * up.value, y.slack * (fabs(up.value) + up.slack) + fabs(y.value) * up.slack};
+      y = times(y, product(call, x + row * k, weights + k, sizes + k, n + column));
 % end
 % if p.residual then
       y.value += residual_at(call, row, column);
