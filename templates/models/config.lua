@@ -66,7 +66,39 @@ local function read_attention(config, family, model)
   end
 end
 
-local function read_experts(config, model)
+-- Latent attention turns only a part of each query, and one key that all heads share.
+local function read_rope(config, family, model)
+  if not family.has_rope or flag(config, "alibi") then return end
+  local share = number(section(config, "rope_parameters", {}), "partial_rotary_factor")
+    or number(config, "partial_rotary_factor rotary_pct rope_pct", family.rotary_share or 1)
+  if not (share >= 0 and share <= 1) then refuse("partial_rotary_factor must be from 0 to 1, not %g", share) end
+  local rotary = model.latent and model.latent.rope or count(config, "rotary_dim", math.floor(model.head_dim * share))
+  model.rope = rotary > 0 and {
+    head_dim = model.latent and rotary or model.head_dim,
+    rotary = rotary,
+    style = flag(config, "rope_interleave", family.is_interleaved or model.latent) and "interleaved" or "half",
+  }
+end
+
+local SCORES = {softmax = true, sigmoid = true}
+local METHODS = {greedy = {}, group_limited_greedy = {groups = true}, noaux_tc = {groups = true, bias = true}}
+
+local function read_router(config)
+  local score, method = word(config, "scoring_func", "softmax"), word(config, "topk_method", "greedy")
+  local uses, unknown = METHODS[method] or {}, not SCORES[score] and score or not METHODS[method] and method
+  local groups = uses.groups and count(config, "n_group", 1) or 1
+  return {
+    score = SCORES[score] and score or "softmax",
+    groups = groups,
+    top_groups = groups > 1 and count(config, "topk_group", groups) or 1,
+    bias = uses.bias,
+    renormalize = flag(config, "norm_topk_prob"),
+    scale = number(config, "routed_scaling_factor", 1),
+    unbuilt = unknown and "routing by " .. unknown:gsub("[^%w_-]", "?") or nil,
+  }
+end
+
+local function read_experts(config, family, model)
   local experts = count(config, "num_experts num_local_experts n_routed_experts", 0)
   if experts == 0 then return end
   local inter = count(config, "moe_intermediate_size", model.inter)
@@ -74,12 +106,13 @@ local function read_experts(config, model)
     experts = experts,
     top_k = count(config, "num_experts_per_tok experts_per_token moe_topk"),
     inter = inter or count(config, "moe_intermediate_size intermediate_size"),
-    shared = count(config, "shared_expert_intermediate_size", 0),
+    router = read_router(tables.merge(family.router or {}, config)),
+    gated_shared = count(config, "shared_expert_intermediate_size", 0), -- has a gate of its own
     has_dense_layers = count(config, "first_k_dense_replace", 0) > 0
       or count(config, "decoder_sparse_step moe_layer_freq interleave_moe_layer_step", 1) > 1
       or #section(config, "mlp_only_layers", {}) > 0,
   }
-  model.moe.shared = model.moe.shared + count(config, "n_shared_experts", 0) * model.moe.inter
+  model.moe.shared = count(config, "n_shared_experts", 0) * model.moe.inter
 end
 
 local function read(whole)
@@ -111,7 +144,8 @@ local function read(whole)
     quantization = section(config, "quantization_config"),
   }
   read_attention(config, family, model)
-  read_experts(config, model)
+  read_rope(config, family, model)
+  read_experts(config, family, model)
   if not model.inter and not (model.moe and not model.moe.has_dense_layers) then
     model.inter = family.is_gated and count(config, "intermediate_size") or 4 * model.hidden
   end

@@ -11,24 +11,39 @@ local GEMMA = like(LLAMA, {weight_offset = 1, activation = "gelu_pytorch_tanh", 
 local QWEN2 = like(LLAMA, {qkv_bias = true})
 local QWEN3 = like(LLAMA, {norms_heads = true, head_dim = 128})
 local BERT = like(CLASSIC, {is_encoder = true, eps = 1e-12})
+local INTERLEAVED = like(LLAMA, {is_interleaved = true})
+local GLM = like(INTERLEAVED, {rotary_share = 0.5, head_dim = 128})
+local COHERE = like(INTERLEAVED, {norm = "layernorm", eps = 1e-5})
+
+-- A `router` has the defaults of config.json's fields.
+local RENORMALIZED = {norm_topk_prob = true}
+local BALANCED = like(RENORMALIZED, {scoring_func = "sigmoid", topk_method = "noaux_tc"})
+local DEEPSEEK3 = like(LLAMA, {router = like(BALANCED, {n_group = 8, topk_group = 4, routed_scaling_factor = 2.5})})
 
 local FAMILIES = {
-  llama = LLAMA, mistral = LLAMA, ministral = LLAMA, smollm3 = LLAMA, granite = LLAMA, granitemoe = LLAMA,
-  deepseek = LLAMA, deepseek_v2 = LLAMA, deepseek_v3 = LLAMA, kimi_k2 = LLAMA,
-  mixtral = like(LLAMA, {eps = 1e-5}),
+  llama = LLAMA, mistral = LLAMA, ministral = LLAMA, smollm3 = LLAMA, granite = LLAMA,
+  granitemoe = like(LLAMA, {router = RENORMALIZED}),
+  deepseek = LLAMA, deepseek_v2 = LLAMA, deepseek_v3 = DEEPSEEK3, kimi_k2 = DEEPSEEK3,
+  mixtral = like(LLAMA, {eps = 1e-5, router = RENORMALIZED}),
+  glm = GLM, glm4 = GLM,
+  glm4_moe = like(LLAMA, {rotary_share = 0.5, router = BALANCED}),
+  ernie4_5 = INTERLEAVED, helium = INTERLEAVED,
+  llama4 = like(INTERLEAVED, {router = {scoring_func = "sigmoid"}, odd_experts = "gates on the experts' inputs"}),
+  phimoe = like(LLAMA, {norm = "layernorm", eps = 1e-5, router = {topk_method = "sparsemixer"}}),
   phi3 = like(LLAMA, {eps = 1e-5}),
-  gpt_oss = like(LLAMA, {eps = 1e-5, head_dim = 64, router_bias = true}),
+  gpt_oss = like(LLAMA, {eps = 1e-5, head_dim = 64, router_bias = true, router = RENORMALIZED,
+    odd_experts = "experts with biases and a clamped activation"}),
   qwen2 = QWEN2, qwen2_moe = QWEN2, qwen2_vl = QWEN2, qwen2_5_vl = QWEN2,
   qwen3 = QWEN3,
   qwen3_moe = like(LLAMA, {norms_heads = true}),
   gemma = GEMMA, gemma2 = GEMMA,
   gemma3 = like(GEMMA, {norms_heads = true, vocab = 262208}),
-  stablelm = like(LLAMA, {norm = "layernorm", eps = 1e-5}),
-  cohere = like(LLAMA, {norm = "layernorm", eps = 1e-5}),
-  phi = like(CLASSIC, {head_bias = true, has_rope = true, usual_activation = "gelu_new"}),
+  stablelm = like(LLAMA, {norm = "layernorm", eps = 1e-5, rotary_share = 0.25}),
+  cohere = COHERE, cohere2 = COHERE,
+  phi = like(CLASSIC, {head_bias = true, has_rope = true, rotary_share = 0.5, usual_activation = "gelu_new"}),
   gpt2 = like(CLASSIC, {usual_activation = "gelu_new"}),
   gpt_bigcode = like(CLASSIC, {usual_activation = "gelu_new", multi_query = true}),
-  gpt_neox = like(CLASSIC, {has_rope = true}),
+  gpt_neox = like(CLASSIC, {has_rope = true, rotary_share = 0.25}),
   starcoder2 = like(CLASSIC, {has_rope = true, usual_activation = "gelu_new"}),
   falcon = like(CLASSIC, {has_rope = true, biases = false, multi_query = true}),
   opt = like(CLASSIC, {usual_activation = "relu"}),

@@ -37,12 +37,32 @@ return function(config, preset, ranks, device)
     return size // ranks
   end
 
+  local act = model.act or model.activation:gsub("%W", "_")
+  local odd_activation = not model.act and "this activation" or nil
+
   local function mlp(prefix, inter)
     local bias = flag("bias", model.mlp_bias)
     local up = linear(prefix .. (family.is_gated and "gate_up" or "up"), "mlp", inter, hidden,
-      (" act=%s%s%s"):format(model.act or model.activation:gsub("%W", "_"), flag("gated", family.is_gated), bias))
-    up.unbuilt = up.unbuilt or not model.act and "this activation" or nil
+      (" act=%s%s%s"):format(act, flag("gated", family.is_gated), bias))
+    up.unbuilt = up.unbuilt or odd_activation
     linear(prefix .. "down", "mlp", hidden, inter, bias)
+  end
+
+  local function mixture(moe)
+    local router, choice = moe.router, ("experts=%d top_k=%d"):format(moe.experts, moe.top_k)
+    linear("router", nil, moe.experts, hidden, flag("bias", family.router_bias))
+    add("route", "route %s score=%s groups=%d top_groups=%d%s%s", choice, router.score, router.groups,
+      router.top_groups, flag("bias", router.bias), flag("renormalize", router.renormalize)).unbuilt = router.unbuilt
+
+    -- A shared expert runs inside moe unless it has a gate, or a format, of its own.
+    local fused = quantization.covers("mlp") == quantization.covers("experts") and moe.shared or 0
+    local apart = moe.shared - fused + moe.gated_shared
+    local experts = with_weights(add("experts", "moe %s hidden=%d inter=%d shared=%d routed_scale=%.9g act=%s", choice,
+      hidden, share(moe.inter, "an expert's width"), share(fused, "the shared width"), router.scale, act), "experts")
+    experts.unbuilt = experts.unbuilt or family.odd_experts or odd_activation
+      or experts.problem:find(" reordered=1") and "experts with reordered columns" or nil
+    if apart > 0 then mlp("shared_", share(apart, "the shared width")) end
+    if moe.gated_shared > 0 then linear("shared_gate", nil, 1, hidden) end
   end
 
   local heads = share(model.heads, "the number of heads")
@@ -67,7 +87,10 @@ return function(config, preset, ranks, device)
   end
 
   local attention, v_dim = (model.latent and latent_attention or plain_attention)(model.latent)
-  if family.has_rope then add("rope", "rope %s", (attention:gsub(" v_dim=%d+", ""))) end
+  if model.rope then
+    add("rope", "rope heads=%d %s head_dim=%d rotary=%d style=%s", heads, attention:match("kv_heads=%d+"),
+      model.rope.head_dim, model.rope.rotary, model.rope.style)
+  end
   for _, op in ipairs(family.is_encoder and {"attention"} or {"kv_append", "decode_attention", "extend_attention"}) do
     add(op, "%s %s", op, attention)
   end
@@ -75,14 +98,7 @@ return function(config, preset, ranks, device)
 
   local moe = model.moe
   if not moe or moe.has_dense_layers then mlp("", share(model.inter, "intermediate_size")) end
-  if moe then
-    linear("router", nil, moe.experts, hidden, flag("bias", family.router_bias))
-    add("route", "route experts=%d top_k=%d", moe.experts, moe.top_k)
-    local inter = share(moe.inter, "an expert's width")
-    local experts = add("experts", "moe experts=%d top_k=%d hidden=%d inter=%d", moe.experts, moe.top_k, hidden, inter)
-    with_weights(experts, "experts")
-    if moe.shared > 0 then mlp("shared_", share(moe.shared, "the shared expert's width")) end
-  end
+  if moe then mixture(moe) end
 
   if not family.is_encoder then
     linear("head", "head", (model.vocab + ranks - 1) // ranks, hidden, flag("bias", family.head_bias))

@@ -111,9 +111,10 @@ def test_other_names_for_the_same_fields(problems):
 def test_latent_attention_with_dense_and_shared_layers(problems):
     latent = {"q_lora_rank": 24, "kv_lora_rank": 16, "qk_nope_head_dim": 8, "qk_rope_head_dim": 4, "v_head_dim": 10}
     found = problems({**MOE, **latent, "first_k_dense_replace": 1, "moe_intermediate_size": 48, "n_shared_experts": 2})
-    assert [found[name] for name in ("qkv_down", "q_up", "kv_up", "out", "down", "shared_down")] == [
-        f"linear n={n} k={k}" for n, k in ((44, 64), (48, 24), (72, 16), (64, 40), (64, 160), (64, 96))
+    assert [found[name] for name in ("qkv_down", "q_up", "kv_up", "out", "down")] == [
+        f"linear n={n} k={k}" for n, k in ((44, 64), (48, 24), (72, 16), (64, 40), (64, 160))
     ]
+    assert found["experts"] == "moe experts=8 top_k=2 hidden=64 inter=48 shared=96"
 
 
 def test_quantize_leaves_the_router_alone(problems):

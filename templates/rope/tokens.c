@@ -1,0 +1,88 @@
+% include("lib/elements.h")
+% include("lib/indices.h")
+% local listed, T, L = require("ks.tables").listed, p.dtype, target.lanes
+
+enum { PAIRS = ${p.rotary // 2} };
+
+// The angles of 2 * LANES pairs.
+typedef struct {
+  Two cosine, sine;
+} Angles;
+
+// Phase 0 checks every position before anything is changed. Phase 1 has a task for each token.
+static ks_work plan(const ks_call *call) {
+  const int64_t tokens = ${size.tokens}, values = tokens * (${size.heads} + ${size.kv_heads}) * 2 * PAIRS;
+  return (ks_work){
+      .phases = 2,
+      .tasks = {1, tokens},
+      .local = parts(PAIRS, 2 * LANES) * sizeof(Angles),
+      .most_threads = parts(values, call->knob[KNOB_VALUES_A_THREAD]),
+  };
+}
+
+// Between elements in order, and the even ones followed by the odd ones, which is how bf16 is loaded.
+#define SHUFFLED(a, ...) __builtin_shufflevector(a.half[0], a.half[1], __VA_ARGS__)
+PRIMITIVE Two unzip(Two a) {
+  return (Two){{SHUFFLED(a, ${listed(L, function(i) return 2 * i end)}),
+                SHUFFLED(a, ${listed(L, function(i) return 2 * i + 1 end)})}};
+}
+PRIMITIVE Two zip(Two a) {
+  return (Two){{SHUFFLED(a, ${listed(L, function(i) return i // 2 + i % 2 * L end)}),
+                SHUFFLED(a, ${listed(L, function(i) return (L + i) // 2 + i % 2 * L end)})}};
+}
+
+// Puts a row of the table in the order in which a head's pairs are loaded.
+PRIMITIVE void arrange(const f32 *row, Angles *angles) {
+% local order = T == "bf16" and p.style == "half" and "unzip" or ""
+  for (int64_t i = 0; i < PAIRS; i += 2 * LANES, angles++) {
+    angles->cosine = ${order}(load_two_f32(row + i, PAIRS - i));
+    angles->sine = ${order}(load_two_f32(row + PAIRS + i, PAIRS - i));
+  }
+}
+
+PRIMITIVE void rotate(vec *a, vec *b, const Angles *angles, int half) {
+  const vec cosine = angles->cosine.half[half], sine = angles->sine.half[half], first = *a;
+  *a = first * cosine - *b * sine;
+  *b = vec_fma(*b, cosine, first * sine);
+}
+
+PRIMITIVE void turn(${T} *head, const Angles *angles) {
+#pragma GCC unroll 8
+% if p.style == "half" then
+  for (int64_t i = 0; i < PAIRS; i += 2 * LANES, angles++) {
+    Two a = load_two_${T}(head + i, PAIRS - i), b = load_two_${T}(head + PAIRS + i, PAIRS - i);
+    rotate(&a.half[0], &b.half[0], angles, 0);
+    rotate(&a.half[1], &b.half[1], angles, 1);
+    store_two_${T}(head + i, a, PAIRS - i);
+    store_two_${T}(head + PAIRS + i, b, PAIRS - i);
+  }
+% else
+  for (int64_t i = 0; i < PAIRS; i += LANES) {
+    Two pairs = ${T == "bf16" and "" or "unzip"}(load_two_${T}(head + 2 * i, 2 * (PAIRS - i)));
+    rotate(&pairs.half[0], &pairs.half[1], angles + i / LANES / 2, i / LANES % 2);
+    store_two_${T}(head + 2 * i, ${T == "bf16" and "pairs" or "zip(pairs)"}, 2 * (PAIRS - i));
+  }
+% end
+}
+
+static void turn_heads(const ks_view *view, int64_t token, int64_t heads, const Angles *angles) {
+  char *head = ks_row(view, token);
+  for (const int64_t stride = view->stride[1]; heads > 0; heads--, head += stride) turn((${T} *)head, angles);
+}
+
+static const char *run(const ks_call *call, int phase, int64_t begin, int64_t end, char *local) {
+  const ks_view *positions = &call->view[ARG_POSITIONS];
+  if (phase == 0) {
+    for (int64_t token = 0; token < ${size.tokens}; token++)
+      if ((uint64_t)load_index(positions, token, 0) >= (uint64_t)${size.positions})
+        return "positions holds an index that is not a row of table";
+    return NULL;
+  }
+  Angles *angles = (Angles *)local;
+  for (int64_t token = begin; token < end; token++) {
+    arrange(ks_row(&call->view[ARG_TABLE], load_index(positions, token, 0)), angles);
+    turn_heads(&call->view[ARG_Q], token, ${size.heads}, angles);
+    turn_heads(&call->view[ARG_K], token, ${size.kv_heads}, angles);
+  }
+  return NULL;
+}
