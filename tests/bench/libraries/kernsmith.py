@@ -34,4 +34,11 @@ def bound_call(job: Job, layers: Layers) -> Step:
         for kernel, arguments in calls:
             kernel(**arguments)
 
-    return Step(run, lambda: device.array(calls[0][1][work.output]), f"on {calls[0][0].target}")
+    def result() -> Any:
+        kernel, arguments = calls[0]
+        if work.output in work.inputs:  # it is updated in place, so only a fresh copy gives what is expected
+            arguments = arguments | {work.output: device.tensor(work.inputs[work.output].copy())}
+            kernel(**arguments)
+        return device.array(arguments[work.output])
+
+    return Step(run, result, f"on {calls[0][0].target}")

@@ -3,12 +3,13 @@
 #include <ggml-cpu.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "peer.h"
 
 struct step {
   struct ggml_context *weights, *nodes;
-  ggml_backend_buffer_t buffer;
+  ggml_backend_buffer_t buffer, intermediates;
   struct ggml_cgraph *graph;
   struct ggml_cplan plan;
 };
@@ -61,34 +62,73 @@ static uint8_t *work_buffer(size_t size) {
   return buffer;
 }
 
-step *peer_create(const product *p, const operands *layers, int count) {
+static step *new_step(void) {
   ggml_log_set(log_errors, NULL);
   ggml_cpu_init();
   step *s = calloc(1, sizeof *s);
   s->weights = new_context();
   s->nodes = new_context();
   s->graph = ggml_new_graph(s->nodes);
-  for (int i = 0; i < count; i++) {
-    struct ggml_tensor *w = ggml_new_tensor_2d(s->weights, types[p->w], p->k, p->n);
-    struct ggml_tensor *x = ggml_new_tensor_2d(s->nodes, types[p->x], p->k, p->m);
-    struct ggml_tensor *y = ggml_mul_mat(s->nodes, w, x);
-    x->data = layers[i].x;
-    y->data = layers[i].y;
-    ggml_build_forward_expand(s->graph, y);
-  }
-  ggml_backend_buffer_type_t type =
-      p->repack ? repacking_type(ggml_graph_node(s->graph, 0)) : ggml_backend_cpu_buffer_type();
+  return s;
+}
+
+static struct ggml_tensor *weights_from(void *source, struct ggml_tensor *w) {
+  memcpy(w->op_params, &source, sizeof source);  // a leaf has no other use for them
+  return w;
+}
+
+static struct ggml_tensor *placed_at(void *data, struct ggml_tensor *tensor) {
+  tensor->data = data;
+  return tensor;
+}
+
+// Copies the weights in, and makes room for what the graph computes on its way.
+static step *finish(step *s, const product *p) {
+  ggml_backend_buffer_type_t plain = ggml_backend_cpu_buffer_type();
+  ggml_backend_buffer_type_t type = p->repack ? repacking_type(ggml_graph_node(s->graph, 0)) : plain;
   if (!type) {
     peer_destroy(s);
     return NULL;
   }
   s->buffer = ggml_backend_alloc_ctx_tensors_from_buft(s->weights, type);
-  for (int i = 0; i < count; i++) {
-    struct ggml_tensor *w = ggml_graph_node(s->graph, i)->src[0];
-    ggml_backend_tensor_set(w, layers[i].w, 0, ggml_nbytes(w));
+  s->intermediates = ggml_backend_alloc_ctx_tensors_from_buft(s->nodes, plain);
+  for (struct ggml_tensor *w = ggml_get_first_tensor(s->weights); w; w = ggml_get_next_tensor(s->weights, w)) {
+    void *source;
+    memcpy(&source, w->op_params, sizeof source);
+    ggml_backend_tensor_set(w, source, 0, ggml_nbytes(w));
   }
   s->plan = ggml_graph_plan(s->graph, p->threads, thread_pool(p->threads));
   return s;
+}
+
+step *peer_create(const product *p, const operands *layers, int count) {
+  step *s = new_step();
+  for (const operands *layer = layers; layer < layers + count; layer++) {
+    struct ggml_tensor *w = weights_from(layer->w, ggml_new_tensor_2d(s->weights, types[p->w], p->k, p->n));
+    struct ggml_tensor *x = placed_at(layer->x, ggml_new_tensor_2d(s->nodes, types[p->x], p->k, p->m));
+    ggml_build_forward_expand(s->graph, placed_at(layer->y, ggml_mul_mat(s->nodes, w, x)));
+  }
+  return finish(s, p);
+}
+
+// A mixture of `batch` experts, each n wide, on f32 rows of k. A layer is six addresses: x, ids, gates, w1, w2 and y.
+step *peer_create_moe(const product *p, int top_k, void *const (*layers)[6], int count) {
+  step *s = new_step();
+  struct ggml_context *c = s->nodes;
+  for (int i = 0; i < count; i++) {
+    struct ggml_tensor *x = placed_at(layers[i][0], ggml_new_tensor_3d(c, GGML_TYPE_F32, p->k, 1, p->m));
+    struct ggml_tensor *ids = placed_at(layers[i][1], ggml_new_tensor_2d(c, GGML_TYPE_I32, top_k, p->m));
+    struct ggml_tensor *gates = placed_at(layers[i][2], ggml_new_tensor_3d(c, GGML_TYPE_F32, 1, top_k, p->m));
+    struct ggml_tensor *w1 = ggml_new_tensor_3d(s->weights, types[p->w], p->k, 2 * p->n, p->batch);
+    struct ggml_tensor *w2 = ggml_new_tensor_3d(s->weights, types[p->w], p->n, p->k, p->batch);
+    struct ggml_tensor *middle = ggml_swiglu(c, ggml_mul_mat_id(c, weights_from(layers[i][3], w1), x, ids));
+    struct ggml_tensor *shares = ggml_mul(c, ggml_mul_mat_id(c, weights_from(layers[i][4], w2), middle, ids), gates);
+    struct ggml_tensor *y = ggml_view_2d(c, shares, p->k, p->m, shares->nb[2], 0);
+    for (int j = 1; j < top_k; j++)
+      y = ggml_add(c, y, ggml_view_2d(c, shares, p->k, p->m, shares->nb[2], j * shares->nb[1]));
+    ggml_build_forward_expand(s->graph, placed_at(layers[i][5], y));
+  }
+  return finish(s, p);
 }
 
 void peer_run(step *s) {
@@ -98,6 +138,7 @@ void peer_run(step *s) {
 
 void peer_destroy(step *s) {
   ggml_backend_buffer_free(s->buffer);
+  ggml_backend_buffer_free(s->intermediates);
   ggml_free(s->weights);
   ggml_free(s->nodes);
   free(s);
