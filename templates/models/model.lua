@@ -87,9 +87,10 @@ return function(config, preset, ranks, device)
   end
 
   local attention, v_dim = (model.latent and latent_attention or plain_attention)(model.latent)
-  if model.rope then
+  local rope = model.rope
+  if rope then
     add("rope", "rope heads=%d %s head_dim=%d rotary=%d style=%s", heads, attention:match("kv_heads=%d+"),
-      model.rope.head_dim, model.rope.rotary, model.rope.style)
+      rope.head_dim, rope.rotary, rope.style).unbuilt = rope.rotary % 2 == 1 and "an odd rotary" or nil
   end
   for _, op in ipairs(family.is_encoder and {"attention"} or {"kv_append", "decode_attention", "extend_attention"}) do
     add(op, "%s %s", op, attention)
