@@ -83,27 +83,36 @@ PRIMITIVE void multiply(Matrix a, Matrix b, Matrix c) {
 % end
 }
 
-static const char *run(const ks_call *call, int phase, int64_t begin, int64_t end, char *local) {
-  (void)phase, (void)local;
-  for (int64_t item = begin; item < end; item++) {
-    Matrix a = matrix_of(call, ARG_A, item), b = matrix_of(call, ARG_B, item);
-    const Matrix c = matrix_of(call, ARG_C, item);
+// With strides that the compiler knows, every address in a tile is a constant.
+enum {
+  PLAIN_A = ${a_columns} * sizeof(${T}),
+  PLAIN_B = ${p.tb and "K" or "N"} * sizeof(${T}),
+  PLAIN_C = N * sizeof(${T})
+};
+
+PRIMITIVE void do_item(Matrix a, Matrix b, Matrix c, char *local) {
+  (void)local;
 % if copies_a then
-    copy_rows(local, A_STRIDE, a, 0, 0, ${a_rows}, ${a_columns});
-    a = (Matrix){local, A_STRIDE};
+  copy_rows(local, A_STRIDE, a, 0, 0, ${a_rows}, ${a_columns});
+  a = (Matrix){local, A_STRIDE};
 % end
 % if copies_b then
-    ${p.tb and "copy_columns" or "copy_rows"}(local + ${a_rows} * A_STRIDE, B_STRIDE, b, 0, 0, K, N);
-    b = (Matrix){local + ${a_rows} * A_STRIDE, B_STRIDE};
+  ${p.tb and "copy_columns" or "copy_rows"}(local + ${a_rows} * A_STRIDE, B_STRIDE, b, 0, 0, K, N);
+  b = (Matrix){local + ${a_rows} * A_STRIDE, B_STRIDE};
 % end
-    // With strides that the compiler knows, every address in a tile is a constant.
-    const Matrix plain_a = {a.data, ${copies_a and "A_STRIDE" or a_columns * 4}},
-                 plain_b = {b.data, ${copies_b and "B_STRIDE" or p.n * 4}};
-    const Matrix plain_c = {c.data, N * sizeof(${T})};
-    if (a.stride == plain_a.stride && b.stride == plain_b.stride && c.stride == plain_c.stride)
-      multiply(plain_a, plain_b, plain_c);
-    else
-      multiply(a, b, c);
+  multiply(a, b, c);
+}
+
+static const char *run(const ks_call *call, int phase, int64_t begin, int64_t end, char *local) {
+  (void)phase;
+  const ks_view a = call->view[ARG_A], b = call->view[ARG_B], c = call->view[ARG_C];
+  if (a.stride[1] == PLAIN_A && b.stride[1] == PLAIN_B && c.stride[1] == PLAIN_C && !(a.folds | b.folds | c.folds)) {
+    for (int64_t i = begin; i < end; i++)
+      do_item((Matrix){a.data + i * a.stride[0], PLAIN_A}, (Matrix){b.data + i * b.stride[0], PLAIN_B},
+              (Matrix){c.data + i * c.stride[0], PLAIN_C}, local);
+  } else {
+    for (int64_t i = begin; i < end; i++)
+      do_item(matrix_of(call, ARG_A, i), matrix_of(call, ARG_B, i), matrix_of(call, ARG_C, i), local);
   }
   return NULL;
 }

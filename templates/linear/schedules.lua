@@ -40,7 +40,7 @@ local function with_knobs(v, layout, target, size)
     lead = USUAL_LEAD,
     band = at_least(KNOBS.band, math.min(tiles, 96 / v.rows)),
     depth = at_least(KNOBS.depth, math.max(math.min(depth * 0.75, size.k), layout.span)),
-    strips = tiles == 1 and 32 or 8,
+    strips = tiles == 1 and 32 or 16,
     tasks = tiles == 1 and 1 or 4,
   })
 end

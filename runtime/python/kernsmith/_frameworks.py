@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import sys
 from typing import Any, Callable
 
@@ -47,8 +48,13 @@ def _export(tensor: Any) -> object:
 
 class _Exporters(dict[type, Exporter]):
     def __missing__(self, kind: type) -> Exporter:
-        # Tensor.__dlpack__ is Python, takes ten times as long as this, and refuses a model's parameters.
-        self[kind] = sys.modules["torch"].utils.dlpack.to_dlpack if _package(kind) == "torch" else _export
+        package = _package(kind)
+        if package == "torch":  # Tensor.__dlpack__ is Python, is much slower, and refuses a model's parameters
+            self[kind] = sys.modules["torch"].utils.dlpack.to_dlpack
+        elif package == "numpy" and hasattr(sys.modules["numpy"], "__array_namespace_info__"):  # from 2.1 on
+            self[kind] = operator.methodcaller("__dlpack__", max_version=(1, 0))
+        else:
+            self[kind] = _export
         return self[kind]
 
 
