@@ -34,6 +34,24 @@ static void deal(const ks_sample_tensor *argument, int64_t times) {
   }
 }
 
+static int64_t bound_of(const json *extent, const ks_sample_kind *kind) {
+  const ks_extent read = {(int)json_number(extent, "size"), (int64_t)json_number(extent, "times"),
+                          (int64_t)json_number(extent, "over"), (int64_t)json_number(extent, "plus")};
+  return ks_extent_at(&read, kind->size[read.size]);
+}
+
+// Index i of `count`. Compact samples are the timed ones, so their sequences are whole and even; others are ragged.
+static int64_t patterned_index(const json *fill, const ks_sample_kind *kind, int64_t i, int64_t count, uint64_t bits) {
+  const char *pattern = json_text(fill, "pattern");
+  const int64_t high = bound_of(json_member(fill, "high"), kind), prime = 2147483647;
+  const int64_t low = MIN(bound_of(json_member(fill, "low"), kind), high);
+  const bool is_even = kind->padding == KS_COMPACT;
+  if (!strcmp(pattern, "distinct")) return low + (i + 1) * prime % MAX(high - low, 1);
+  if (!strcmp(pattern, "lengths")) return is_even ? high : low + (int64_t)(bits % (high - low + 1));
+  const int64_t last = MAX(count - 1, 1);
+  return is_even ? high * i / last : high * i * i / (last * last);
+}
+
 // Repeats a pattern, which is quick however large the tensor. Its length is a prime, so rows do not repeat with it.
 static void fill(const ks_sample_tensor *argument, const json *ranges, const ks_sample_kind *kind, int seed) {
   if (json_member(ranges, "each_times")) {
@@ -47,9 +65,14 @@ static void fill(const ks_sample_tensor *argument, const json *ranges, const ks_
   const json *range = json_member(ranges, kind->exact ? "exact" : "fill"), *below = json_member(ranges, "below");
   for (int64_t at = 0; at < length; at += size) {
     const uint64_t bits = XXH3_64bits_withSeed(&at, sizeof at, seed);
-    ks_element_write(
-        type, pattern + at,
-        below ? (double)(bits % kind->size[json_object_get_int(below)]) : random_value(type, range, kind->exact, bits));
+    double value;
+    if (json_object_is_type(range, json_type_object))
+      value = (double)patterned_index(range, kind, at / size, length / size, bits);
+    else if (below)
+      value = (double)(bits % kind->size[json_object_get_int(below)]);
+    else
+      value = random_value(type, range, kind->exact, bits);
+    ks_element_write(type, pattern + at, value);
   }
   for (int64_t row = 0, from = 0; row < argument->rows; row++)
     for (int64_t done = 0, count; done < argument->row_bytes; done += count, from = (from + count) % length) {

@@ -15,9 +15,18 @@ end
 -- A size that is normally left to run time, and may be 0.
 function key.rows(name, about, usual) return key.size(name, about, {usual = usual or {1, 512}, may_be_zero = true}) end
 
-function key.whole(name, about, default) return declare_key("whole", name, about, {default = tostring(default)}) end
+-- An open size with no buckets of its own, such as the pages of a cache. In a sample it is at least
+-- in_sample(size, is_awkward, p), where `size` has the sizes with buckets, the fixed ones and the earlier ones.
+function key.room(name, about, in_sample)
+  return declare_key("size", name, about, {may_be_zero = true, in_sample = in_sample})
+end
 
-function key.real(name, about, default) return declare_key("real", name, about, {default = tostring(default)}) end
+-- With no default, a number that the problem leaves out is nil. options.follows is as for a choice.
+for _, kind in ipairs {"whole", "real"} do
+  key[kind] = function(name, about, default, options)
+    return declare_key(kind, name, about, tables.merge({default = default and tostring(default)}, options or {}))
+  end
+end
 
 -- The first value is the default. options.follows names an earlier key whose value is the default instead.
 function key.choice(name, about, values, options)
@@ -33,6 +42,8 @@ function key.dtype(about) return key.choice("dtype", about, {"bf16", "f16", "f32
 
 for role, name in ipairs {"input", "bindable", "in_place", "output"} do
   -- A dimension is a size's name, a number, or {size, times = 1, over = 1, plus = 0}: ceil(size * times / over) + plus.
+  -- options.fill is a sample's {low, high}, or for indices {pattern, low, high}, whose bounds are dimensions:
+  -- "distinct" from low to below high, "lengths" from low to high, or "starts" that rise from 0 to high.
   -- shape.rows lets the first come as any number of dimensions.
   argument[name] = function(called, types, shape, options)
     types = type(types) == "table" and types or {types}

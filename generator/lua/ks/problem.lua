@@ -44,6 +44,12 @@ local function read_arguments(op, p, size_index)
       argument.type_codes = tables.map(argument.types, function(name)
         return assert(TYPE_CODES[name], name .. " is no type")
       end)
+      local fill = argument.fill
+      if fill and fill.pattern then
+        argument.fill = {
+          pattern = fill.pattern, low = extent_of(fill.low or 0, size_index), high = extent_of(fill.high, size_index),
+        }
+      end
       argument.alias_bits = 0
       for _, other in ipairs(argument.may_be or {}) do
         argument.alias_bits = argument.alias_bits | (bits[other] or 0)
