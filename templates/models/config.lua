@@ -131,6 +131,7 @@ local function read(whole)
     or word(config, "hidden_act activation_function activation", family.usual_activation)
   local model = {
     family = family,
+    settings = config,
     dtype = DTYPES[dtype] or refuse("the dtype %s is none of bfloat16, float16 and float32", dtype),
     act = ACTIVATIONS[activation],
     activation = activation,
@@ -152,4 +153,4 @@ local function read(whole)
   return model
 end
 
-return {read = read, count = count, word = word, flag = flag, section = section}
+return {read = read, count = count, number = number, word = word, flag = flag, section = section}

@@ -7,9 +7,9 @@ local CLASSIC = {norm = "layernorm", biases = true, eps = 1e-5, usual_activation
 local function like(base, changes) return tables.merge(base, changes) end
 
 -- Gemma's hidden_act says "gelu" in some checkpoints, and transformers uses the tanh form all the same.
-local GEMMA = like(LLAMA, {weight_offset = 1, activation = "gelu_pytorch_tanh", head_dim = 256})
-local QWEN2 = like(LLAMA, {qkv_bias = true})
-local QWEN3 = like(LLAMA, {norms_heads = true, head_dim = 128})
+local GEMMA = like(LLAMA, {weight_offset = 1, activation = "gelu_pytorch_tanh", head_dim = 256, mixes_windows = true})
+local QWEN2 = like(LLAMA, {qkv_bias = true, window_is_optional = true})
+local QWEN3 = like(LLAMA, {norms_heads = true, head_dim = 128, window_is_optional = true})
 local BERT = like(CLASSIC, {is_encoder = true, eps = 1e-12})
 local INTERLEAVED = like(LLAMA, {is_interleaved = true})
 local GLM = like(INTERLEAVED, {rotary_share = 0.5, head_dim = 128})
@@ -32,14 +32,14 @@ local FAMILIES = {
   phimoe = like(LLAMA, {norm = "layernorm", eps = 1e-5, router = {topk_method = "sparsemixer"}}),
   phi3 = like(LLAMA, {eps = 1e-5}),
   gpt_oss = like(LLAMA, {eps = 1e-5, head_dim = 64, router_bias = true, router = RENORMALIZED,
-    odd_experts = "experts with biases and a clamped activation"}),
+    has_sinks = true, mixes_windows = true, odd_experts = "experts with biases and a clamped activation"}),
   qwen2 = QWEN2, qwen2_moe = QWEN2, qwen2_vl = QWEN2, qwen2_5_vl = QWEN2,
   qwen3 = QWEN3,
-  qwen3_moe = like(LLAMA, {norms_heads = true}),
+  qwen3_moe = like(LLAMA, {norms_heads = true, window_is_optional = true}),
   gemma = GEMMA, gemma2 = GEMMA,
   gemma3 = like(GEMMA, {norms_heads = true, vocab = 262208}),
   stablelm = like(LLAMA, {norm = "layernorm", eps = 1e-5, rotary_share = 0.25}),
-  cohere = COHERE, cohere2 = COHERE,
+  cohere = COHERE, cohere2 = like(COHERE, {mixes_windows = true}),
   phi = like(CLASSIC, {head_bias = true, has_rope = true, rotary_share = 0.5, usual_activation = "gelu_new"}),
   gpt2 = like(CLASSIC, {usual_activation = "gelu_new"}),
   gpt_bigcode = like(CLASSIC, {usual_activation = "gelu_new", multi_query = true}),

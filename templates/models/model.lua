@@ -92,8 +92,15 @@ return function(config, preset, ranks, device)
     add("rope", "rope heads=%d %s head_dim=%d rotary=%d style=%s", heads, attention:match("kv_heads=%d+"),
       rope.head_dim, rope.rotary, rope.style).unbuilt = rope.rotary % 2 == 1 and "an odd rotary" or nil
   end
-  for _, op in ipairs(family.is_encoder and {"attention"} or {"kv_append", "decode_attention", "extend_attention"}) do
-    add(op, "%s %s", op, attention)
+  if family.is_encoder then
+    add("attention", "attention %s mask=1", attention)
+  else
+    add("kv_append", "kv_append %s%s", attention, flag("latent", model.latent))
+    for _, kind in ipairs(require("models.attention")(model)) do
+      for _, op in ipairs {"decode_attention", "extend_attention"} do
+        add(kind.prefix .. op, "%s %s%s", op, attention, kind.keys)
+      end
+    end
   end
   linear("out", "attention", hidden, heads * v_dim, flag("bias", model.out_bias))
 

@@ -1,0 +1,1 @@
+return require "lib.attention.schedules" {source = "attention/dense.h", is_dense = true, has_prompts = true}

@@ -1,0 +1,1 @@
+return require "lib.attention.schedules" {source = "lib/attention/paged.h", is_dense = false, has_prompts = true}

@@ -1,0 +1,10 @@
+return function()
+  return {
+    {
+      name = "heads",
+      template = "kv_append/heads.c",
+      knobs = {elements_a_thread = {16384, 65536, 262144}},
+      starts = function() return {{elements_a_thread = 65536}} end,
+    },
+  }
+end

@@ -1,0 +1,253 @@
+"""The attention operators against PyTorch, and their awkward cases. Tests share problems, since each is a compile."""
+
+import json
+from dataclasses import dataclass
+
+import kernsmith as ks
+import numpy as np
+import pytest
+import torch
+
+NAN = float("nan")
+PLAIN = "heads=14 kv_heads=2 head_dim=46 dtype=f32"
+FANCY = "heads=40 kv_heads=8 head_dim=80 softcap=2 window=100 sinks=1 rows=1"
+LATENT = "heads=22 kv_heads=1 head_dim=576 v_dim=512 scale=0.05"
+DENSE = "attention heads=4 kv_heads=2 head_dim=40 v_dim=24 mask=1 bias=1"
+CODES = {"fp8": torch.float8_e4m3fn, "int8": torch.int8}
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def plan(problem, threads=3):
+    return ks.plan(problem, threads=threads)
+
+
+def attended(q, k, v, scale=None, softcap=0, window=0, sinks=None):
+    """Causal attention of one sequence's last tokens, in f64. Tensors are [tokens, heads, length]."""
+    k, v = (tensor.double().repeat_interleave(q.shape[1] // k.shape[1], 1) for tensor in (k, v))
+    scores = torch.einsum("qhd,khd->hqk", q.double(), k) * (scale or q.shape[2] ** -0.5)
+    scores = softcap * (scores / softcap).tanh() if softcap else scores
+    behind = torch.arange(len(k) - len(q), len(k))[:, None] - torch.arange(len(k))
+    scores = scores.masked_fill((behind < 0) | (behind >= (window or len(k))), -torch.inf)
+    if sinks is not None:
+        scores = torch.cat([scores, sinks[:, None, None].expand(-1, len(q), 1)], 2)
+    return torch.einsum("hqk,khd->qhd", scores.softmax(2)[..., : len(k)], v)
+
+
+def assert_near(out, wanted):
+    tolerance = 1e-5 if out.dtype == torch.float32 else 1e-2
+    torch.testing.assert_close(out.double(), wanted.double(), atol=tolerance, rtol=tolerance)
+
+
+@dataclass
+class Paged:
+    """Sequences' keys and values in shuffled pages of 16. Unused slots hold NaN, and unused table entries -1."""
+
+    keys: list
+    values: list
+
+    def __post_init__(self):
+        counts = [-(-len(k) // 16) for k in self.keys]
+        pages = torch.randperm(sum(counts) + 2)[2:].split(counts)
+        self.table = torch.nn.utils.rnn.pad_sequence(pages, batch_first=True, padding_value=-1)
+        self.lengths = torch.tensor([len(k) for k in self.keys], dtype=torch.int32)
+        slots = [(own[:, None] * 16 + torch.arange(16)).flatten() for own in pages]
+        self.slots = torch.cat([own[:length] for own, length in zip(slots, self.lengths, strict=True)])
+        self.k_cache, self.v_cache = (self.cache(torch.cat(rows), sum(counts) + 2) for rows in (self.keys, self.values))
+
+    def cache(self, rows, pages):
+        cache = torch.full((pages, 16, *rows.shape[1:]), NAN, dtype=rows.dtype)
+        cache.flatten(0, 1)[self.slots] = rows
+        return cache
+
+    def arguments(self):
+        return {"k_cache": self.k_cache, "v_cache": self.v_cache, "table": self.table, "kv_lens": self.lengths}
+
+    def expected(self, q, counts, **options):
+        triples = zip(q.split(counts), self.keys, self.values, strict=True)
+        return torch.cat([attended(*triple, **options) for triple in triples])
+
+
+def random_cache(lengths, *shape, dtype=torch.float32):
+    return Paged(*([torch.randn(length, *shape).to(dtype) for length in lengths] for _ in "kv"))
+
+
+def starts(counts):
+    return torch.tensor([0, *counts]).cumsum(0)
+
+
+def test_dense_attention_matches_pytorch_in_any_layout():
+    q = torch.randn(2, 37, 4, 40).bfloat16().transpose(1, 2)  # BSND
+    k = torch.randn(300, 2, 2, 40).bfloat16().permute(1, 2, 0, 3)  # SBH
+    v = torch.randn(2, 2, 300, 24).bfloat16()
+    mask = (torch.rand(2, 1, 37, 300) > 0.3).expand(2, 4, -1, -1)
+    for bias in torch.randn(1, 4, 37, 300), torch.randn(1, 4, 37, 300).bfloat16():
+        out, lse = plan(DENSE)(q, k, v, mask, bias.expand(2, -1, -1, -1))
+        added = bias.float().masked_fill(~mask, -torch.inf)
+        sdpa = torch.nn.functional.scaled_dot_product_attention
+        assert_near(out, sdpa(q.float(), k.float(), v.float(), added, enable_gqa=True))
+        assert_near(lse, (q.float() @ k.float().repeat_interleave(2, 1).mT * 40**-0.5 + added).logsumexp(3))
+
+
+def test_a_fully_masked_query_gives_zeros_and_one_that_sees_only_the_last_key_its_value():
+    q, k, v = torch.randn(1, 4, 2, 40).bfloat16(), torch.randn(1, 2, 130, 40).bfloat16(), torch.ones(1, 2, 130, 24)
+    mask = torch.zeros(1, 4, 2, 130, dtype=torch.bool)
+    mask[:, :, 1, -1] = True
+    out, lse = plan(DENSE)(q, k, v.bfloat16(), mask, torch.zeros(mask.shape))
+    assert (out[:, :, 0] == 0).all()
+    assert (lse[:, :, 0] == -torch.inf).all()
+    assert (out[:, :, 1] == 1).all()
+
+
+def test_a_cache_full_of_nan_gives_only_what_was_appended():
+    k_cache, v_cache = torch.full((2, 5, 16, 2, 46), NAN)
+    slots = torch.tensor([*range(48, 64), 16, -1])
+    plan(f"kv_append {PLAIN}")(torch.randn(18, 2, 46), torch.ones(18, 2, 46), slots, k_cache, v_cache)
+    assert (~v_cache.isnan()).sum() == 17 * 2 * 46
+    table, lengths = torch.tensor([[3, 1, -1, -1], [-1] * 4]), torch.tensor([17, 0])
+    out = plan(f"decode_attention {PLAIN}")(torch.randn(2, 14, 46), k_cache, v_cache, table, lengths)
+    assert_near(out[0], torch.ones(14, 46))
+    assert (out[1] == 0).all()
+
+
+def test_new_tokens_come_after_the_cached_ones_and_see_no_later_one():
+    paged = Paged([torch.randn(42, 2, 46)], [torch.arange(42.0)[:, None, None].repeat(1, 2, 46)])
+    arguments = {"q": torch.zeros(5, 14, 46), "q_starts": starts([5]), **paged.arguments()}
+    wanted = torch.tensor([18.5, 19, 19.5, 20, 20.5])[:, None, None].expand(5, 14, 46)
+    assert_near(plan(f"extend_attention {PLAIN}")(**arguments), wanted)
+    for cache in paged.k_cache, paged.v_cache:
+        cache.flatten(0, 1)[paged.slots[-1]] = NAN
+    out = plan(f"extend_attention {PLAIN}")(**arguments)
+    assert_near(out[:4], wanted[:4])
+    assert out[4].isnan().all()
+
+
+@pytest.mark.parametrize(
+    ("operator", "counts"), [("decode_attention", [1, 1, 1, 1, 1]), ("extend_attention", [1, 130, 0, 2, 17])]
+)
+def test_a_ragged_batch_with_every_option_matches_pytorch(operator, counts):
+    paged = random_cache([700, 250, 0, 3, 17], 8, 80, dtype=torch.bfloat16)
+    q, sinks, rows = torch.randn(sum(counts), 40, 80).bfloat16(), torch.randn(40), torch.tensor([6, 0, -1, 3, 2])
+    table = torch.full((8, paged.table.shape[1]), -1)
+    table[rows] = paged.table
+    table[6, :37] = -1  # pages that the window has left
+    arguments = paged.arguments() | {"table": table, "rows": rows, "sinks": sinks}
+    arguments |= {"q_starts": starts(counts)} if operator == "extend_attention" else {}
+    out = plan(f"{operator} {FANCY}")(q=q, **arguments)
+    assert_near(out, paged.expected(q, counts, softcap=2, window=100, sinks=sinks))
+
+
+@pytest.mark.parametrize("threads", [1, 7])
+def test_a_long_context_is_split_and_merged(threads):
+    paged, q = random_cache([1, 131072, 40], 2, 46), 3 * torch.randn(3, 14, 46)
+    out = plan(f"decode_attention {PLAIN}", threads)(q=q, **paged.arguments())
+    triples = zip(q.view(3, 2, 7, 46), paged.keys, paged.values, strict=True)
+    sdpa = torch.nn.functional.scaled_dot_product_attention
+    wanted = [sdpa(*(tensor.double() for tensor in (q, k.transpose(0, 1), v.transpose(0, 1)))) for q, k, v in triples]
+    assert_near(out, torch.cat(wanted).view(3, 14, 46))
+
+
+def test_latent_values_are_a_view_of_the_keys():
+    keys = [torch.randn(length, 1, 576).bfloat16() for length in (100, 9)]
+    paged, q = Paged(keys, [k[..., :512] for k in keys]), torch.randn(2, 22, 576).bfloat16()
+    cache = torch.full_like(paged.k_cache, NAN)
+    plan(f"kv_append {LATENT} latent=1")(torch.cat(keys), paged.slots, cache)
+    out = plan(f"decode_attention {LATENT}")(q, cache, cache[..., :512], paged.table, paged.lengths)
+    assert_near(out, paged.expected(q, [1, 1], scale=0.05))
+
+
+@pytest.mark.parametrize(("kv_dtype", "largest"), [("fp8", 448), ("int8", 127)])
+def test_quantised_caches_hold_pytorchs_codes(kv_dtype, largest):
+    paged, q = random_cache([90, 33], 2, 46), torch.randn(21, 14, 46)
+    scales = torch.tensor([[2.0, 4], [3, 1]]) / largest  # some values saturate
+    caches = [torch.zeros(paged.k_cache.shape).to(CODES[kv_dtype]) for _ in "kv"]
+    given = [torch.cat(paged.keys), torch.cat(paged.values)]
+    plan(f"kv_append {PLAIN} kv_dtype={kv_dtype}")(*given, paged.slots, *caches, *scales)
+    kept = []
+    for cache, rows, scale in zip(caches, given, scales[:, :, None], strict=True):
+        codes = (rows / scale).clamp(-largest, largest)
+        codes = (codes.round() if kv_dtype == "int8" else codes).to(cache.dtype).float()
+        assert torch.equal(cache.float().flatten(0, 1)[paged.slots], codes)
+        kept.append((codes * scale).split([90, 33]))
+    kernel = plan(f"extend_attention {PLAIN} kv_dtype={kv_dtype}")
+    out = kernel(q, *caches, paged.table, paged.lengths, *scales, starts([1, 20]))
+    assert_near(out, Paged(*kept).expected(q, [1, 20]))
+
+
+def test_invariant_bits_depend_on_neither_the_batch_nor_the_threads_nor_the_operator():
+    paged, q = random_cache([500, 90], 2, 46), torch.randn(100, 14, 46)
+    extend = f"extend_attention {PLAIN} invariant=1"
+    whole = plan(extend)(q=q, q_starts=starts([60, 40]), **paged.arguments())
+    assert_near(whole, paged.expected(q, [60, 40]))
+    earlier = paged.arguments() | {"table": paged.table[:1], "kv_lens": torch.tensor([470])}
+    assert torch.equal(plan(extend, 1)(q=q[27:30], q_starts=starts([3]), **earlier), whole[27:30])
+    assert torch.equal(plan(f"decode_attention {PLAIN} invariant=1")(q=q[29:30], **earlier), whole[29:30])
+
+
+@pytest.mark.parametrize(
+    ("name", "at", "value"),
+    [
+        ("table", (1, 2), -1),
+        ("table", (0, 0), 7),
+        ("table", (0, 1), 1 << 32),
+        ("kv_lens", 0, -1),
+        ("kv_lens", 0, 49),
+        ("kv_lens", 1, 2),
+        ("q_starts", 0, 1),
+        ("q_starts", 1, 6),
+        ("q_starts", 2, 4),
+        ("rows", 1, 2),
+        ("rows", 0, -1),
+    ],
+)
+def test_a_bad_index_is_named_and_nothing_is_written(name, at, value):
+    arguments = random_cache([20, 40], 8, 80, dtype=torch.bfloat16).arguments()
+    arguments |= {"q_starts": starts([2, 3]), "rows": torch.arange(2), "sinks": torch.zeros(40)}
+    arguments[name][at] = value
+    q, out = torch.ones(2, 5, 40, 80).bfloat16()
+    with pytest.raises(ks.Error, match=f"^{name} "):
+        plan(f"extend_attention {FANCY}")(q=q, out=out, **arguments)
+    assert (out == 1).all()
+
+
+@pytest.mark.parametrize("slot", [-2, 32, 1 << 40])
+def test_a_bad_slot_leaves_the_cache_unchanged(slot):
+    caches, rows = np.zeros((2, 2, 16, 2, 46), np.float32), np.ones((3, 2, 46), np.float32)
+    with pytest.raises(ks.Error, match=r"^slots "):
+        plan(f"kv_append {PLAIN}")(rows, rows, np.array([0, 1, slot]), *caches)
+    assert not caches.any()
+
+
+@pytest.mark.parametrize(
+    ("problem", "message"),
+    [
+        ("decode_attention head_dim=64", "heads must be given"),
+        ("decode_attention heads=14 kv_heads=4 head_dim=64", "no multiple of kv_heads"),
+        ("kv_append heads=1 head_dim=64 page=0", "page=0"),
+        ("attention heads=1 head_dim=64 window=8", "needs causal=1"),
+    ],
+)
+def test_a_bad_problem_is_refused(problem, message):
+    with pytest.raises(ks.Error, match=message):
+        plan(problem)
+
+
+@pytest.mark.parametrize(
+    ("fields", "wanted"),
+    [
+        ({"model_type": "mistral", "sliding_window": 99}, [" window=99"]),
+        ({"model_type": "qwen2", "sliding_window": 99}, [""]),
+        ({"model_type": "gpt_oss", "sliding_window": 99}, [" sinks=1", " window=99 sinks=1"]),
+        ({"sliding_window": 99, "layer_types": ["full_attention"]}, [""]),
+        ({"query_pre_attn_scalar": 64, "attn_logit_softcapping": 50}, [" scale=0.125 softcap=50.0"]),
+    ],
+)
+def test_a_config_gives_each_kind_of_layer(command, tmp_path, fields, wanted):
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 4, "head_dim": 16, "vocab_size": 9}
+    (tmp_path / "config.json").write_text(json.dumps({"dtype": "bfloat16", **sizes, **fields}))
+    layers = command.json("tune", tmp_path, "--dry-run")
+    found = [layer["problem"] for layer in layers if layer["name"].endswith("decode_attention")]
+    assert found == [f"decode_attention heads=4 head_dim=16{keys}" for keys in wanted]
