@@ -18,7 +18,15 @@ enum {
 % end
 % local kind = on_matrix and "matrix" or layout.engine == "integer" and "integer" or "float"
 % for _, height in ipairs(heights) do
-% include("linear/" .. kind .. "_tile.c", {height = height})
+static void tile_${height}(const ks_call *call, const Block *block) {
+  const Shape s = shape_of(call);
+  const char *x = block->x + block->begin * sizeof(Activation);
+  Ahead ahead = block->ahead;
+% if staged then
+  const vec *staged = block->staged;
+% end
+  % include("linear/" .. kind .. "_tile.c", {height = height})
+}
 
 % end
 static void (*const tiles[HEIGHT + 1])(const ks_call *, const Block *) = {

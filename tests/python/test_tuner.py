@@ -121,6 +121,12 @@ def test_a_problem_too_big_for_memory_is_refused(command, cache):
     assert not list(cache.rglob("*"))
 
 
+def test_the_problems_after_one_that_is_too_big_are_still_tuned(command, cache):
+    experts = "moe tokens=1 experts=100000 top_k=1 hidden=4096 inter=4096"
+    assert "GB of memory" in command("tune", experts, "rmsnorm n=8 m=1", "--budget", 0, status=1).stderr
+    assert [record["problem"] for record in records(cache)] == ["rmsnorm m=1 n=8"]
+
+
 def test_a_failing_compiler_is_quoted_and_nothing_is_stored(command, cache, tmp_path):
     stub = tmp_path / "stub cc"
     stub.write_text("#!/bin/sh\necho junk from the stub\nexit 1\n")

@@ -19,6 +19,7 @@ typedef struct {
   double total, done;  // in the weights of buckets
   bool is_gpu;
   ks_probe probe;
+  ks_text too_large;  // what memory ran out for; the other problems are still tuned
 } tuning;
 
 // A large bucket's trials take longer, so it gets more of the budget; a tiny one's converge early and leave theirs.
@@ -131,6 +132,9 @@ static ks_status tune_all(tuning *t, bool weighing) {
       if (status || json_member(item, "unbuilt")) continue;
       status = tune_item(t, &session, item, weighing);
       if (status && !ks_interrupt()) ks_set_error("%s: %s", json_text(item, "problem"), ks_error());
+      if (status != KS_NO_MEMORY) continue;
+      ks_append(&t->too_large, "%s%s", *t->too_large.text ? "\n" : "", ks_error());
+      status = KS_OK;
     }
     ks_probe_close(&t->probe);
     KS_TRY(status);
@@ -151,7 +155,8 @@ ks_status ks_command_tune(const ks_arguments *arguments) {
   // A GPU's trials are quick, and its compiles run side by side.
   const double usual_budget = t.is_gpu ? fmax(2, 0.6 * t.total) : fmax(fmin(4 * t.total, 95), 1.5 * t.total);
   t.deadline = began + (arguments->budget >= 0 ? arguments->budget : usual_budget);
-  const ks_status status = tune_all(&t, false);
+  ks_status status = tune_all(&t, false);
+  if (!status && *t.too_large.text) status = ks_fail(KS_NO_MEMORY, "%s", t.too_large.text);
   ks_progress_end();
   if (!status || json_count(results)) ks_print_winners(results, items, arguments->json);
   return status;
