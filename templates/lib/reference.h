@@ -15,7 +15,9 @@ HELPER double read_i32(const void *at) { return *(const int32_t *)at; }
 HELPER double read_u32(const void *at) { return *(const uint32_t *)at; }
 HELPER double read_i64(const void *at) { return (double)*(const int64_t *)at; }
 
-HELPER double rounded(ks_minifloat format, double value) { return ks_minifloat_value(format, ks_minifloat_code(format, value, 31), 31); }
+HELPER double rounded(ks_minifloat format, double value) {
+  return ks_minifloat_value(format, ks_minifloat_code(format, value, 31), 31);
+}
 
 HELPER const void *element(const ks_call *call, int argument, int64_t row, int64_t column) {
   return (const char *)ks_row(&call->view[argument], row) + column * call->view[argument].element_size;
@@ -27,7 +29,8 @@ HELPER const void *element(const ks_call *call, int argument, int64_t row, int64
 HELPER double ${name}_at(const ks_call *call, int64_t row, int64_t column) {
   return read_${argument.types[1]}(element(call, ARG_${name:upper()}, row, column));
 }
-HELPER void expect_${name}(const ks_call *call, ks_oracle *oracle, int64_t row, int64_t column, double value, double slack) {
+HELPER void expect_${name}(const ks_call *call, ks_oracle *oracle, int64_t row, int64_t column, double value,
+                           double slack) {
   oracle->expect(oracle, ARG_${name:upper()}, element(call, ARG_${name:upper()}, row, column), value, slack);
 }
 % end

@@ -75,7 +75,7 @@ local function on_vectors(layout, target)
       return fits(v.rows, v.vectors, v.staged) and v.rows <= size.m and knobs_suit(v, layout, size)
     end,
     starts = function(size)
-      local staged = layout.must_unpack and size.m > (is_integer and 16 or 8)
+      local staged = layout.must_unpack and layout.is_scaled == true and size.m > (is_integer and 16 or 8)
       local widths = size.m <= 2 and {4, 2} or target.registers > 16 and {4, 3, 2} or {2, 3}
       -- With few columns and many threads, narrow strips are what there are enough of.
       local pieces = math.ceil(size.n / target.lanes) * layout.rows * math.ceil(size.m / 8)

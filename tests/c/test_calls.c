@@ -96,7 +96,7 @@ START_TEST(an_output_takes_its_rows_from_the_input) {
   DLTensor tensors[] = {F32(guarded_floats(6 * K, 1), 2, 3, K), {.shape = shape}};
   assert_ok(ks_shape_output(ones_layer(), tensors, 2, 1));
   ck_assert_int_eq(tensors[1].ndim, 3);
-  ck_assert_mem_eq(shape, ((int64_t[]){2, 3, N}), 3 * sizeof *shape);
+  ck_assert(shape[0] == 2 && shape[1] == 3 && shape[2] == N);
 }
 
 void add_tests(TCase *tests) {

@@ -89,7 +89,8 @@ START_TEST(eight_callers_with_small_stacks) {
 }
 
 // m, n and k of problems that are large enough for every thread, in different ways.
-static const int64_t shapes[][3] = {{1, 4096, 4096}, {1, 50257, 768}, {7, 3072, 2048}, {2000, 24, 4096}, {512, 2048, 512}};
+static const int64_t shapes[][3] = {
+    {1, 4096, 4096}, {1, 50257, 768}, {7, 3072, 2048}, {2000, 24, 4096}, {512, 2048, 512}};
 
 START_TEST(work_divides_evenly_at_any_thread_count) {
   const ks_module *module = plan_with(NULL, "linear dtype=f32")->module;

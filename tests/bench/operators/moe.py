@@ -78,7 +78,11 @@ def with_ggml(repack: bool, job: Job, layers: Layers) -> Step:
     form, inputs, library = FORMATS[job.case.weights], job.work.inputs, native.load("ggml")
 
     def matrix(layer: dict[str, Array], name: str) -> Array:
-        return ggml_blocks(np.vstack(layer[name]), np.vstack(layer[f"{name}_scales"])) if form.group else layer[name]
+        return (
+            ggml_blocks(np.concatenate(layer[name]), np.concatenate(layer[f"{name}_scales"]))
+            if form.group
+            else layer[name]
+        )
 
     given = (widened(job), inputs["ids"], inputs["gates"])
     tensors = [(*given, matrix(layer, "w1"), matrix(layer, "w2"), zeros(given[0].shape, "f4")) for layer in layers]
