@@ -45,4 +45,4 @@ def to_torch(array: Array) -> "torch.Tensor":
 
 
 def from_torch(tensor: "torch.Tensor") -> Array:
-    return tensor.float().cpu().numpy()
+    return np.asarray(tensor.float().cpu())

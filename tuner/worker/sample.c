@@ -106,11 +106,23 @@ static ks_status allocate(ks_sample_tensor *argument, const ks_parameter *parame
   return KS_OK;
 }
 
+// Not kind->bytes, which is only what a run reads: of many experts, a few.
+static double bytes_of_arguments(const ks_module *module, const ks_sample_kind *kind) {
+  double total = 0;
+  for (const ks_parameter *each = module->parameters; each < module->parameters + module->parameter_count; each++) {
+    double bytes = (each->type_codes[0] & 0xff) / 8.0;
+    for (int i = 0; i < each->rank; i++)
+      bytes *= (double)ks_extent_at(&each->extent[i], kind->size[each->extent[i].size]);
+    total += bytes;
+  }
+  return total;
+}
+
 ks_status ks_sample_open(ks_sample *sample, const ks_module *module, const json *fills, const ks_sample_kind *kind,
                          bool bindable) {
   *sample = (ks_sample){.kind = *kind};
   // Weights are held as given, packed and rotated; outputs twice.
-  const double needed = 3 * kind->bytes, memory = (double)sysconf(_SC_PHYS_PAGES) * getpagesize();
+  const double needed = 3 * bytes_of_arguments(module, kind), memory = (double)sysconf(_SC_PHYS_PAGES) * getpagesize();
   if (needed > 0.9 * memory)
     return ks_fail(KS_NO_MEMORY, "trying this problem takes %.3g GB of memory, and this machine has %.3g GB",
                    needed / 1e9, memory / 1e9);
