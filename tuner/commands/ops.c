@@ -1,5 +1,6 @@
 // kernsmith ops: the operators, or one operator's keys.
 #include <stdio.h>
+#include <string.h>
 
 #include "commands.h"
 #include "tuner/display.h"
@@ -8,7 +9,8 @@ static ks_text values_of(const json *key) {
   const char *follows = json_text(key, "follows"), *usual = json_text(key, "default");
   ks_text text = {""};
   JSON_EACH (value, json_member(key, "values")) ks_append(&text, "%s%s", *text.text ? "|" : "", json_string(value));
-  if (!*text.text) ks_append(&text, "%s", *usual ? usual : "N or LOW..HIGH");
+  if (!*text.text)
+    ks_append(&text, "%s", *usual ? usual : strcmp(json_text(key, "kind"), "size") ? "a number" : "N or LOW..HIGH");
   if (*follows) ks_append(&text, " (default: %s)", follows);
   return text;
 }
