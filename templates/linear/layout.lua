@@ -29,7 +29,7 @@ local function integer_engine(p, target, group_stride)
     step_depth = widened and 2 or 4,
     pair_steps = in_pairs and math.min(chunk // 4, 32767 // (2 * 127 * largest_code) >= 8 and 8 or 4),
     offset = ({int8 = widened and 128 or target.dot.offset, mxfp4 = 12})[p.weights] or 0, -- makes the codes unsigned
-    must_unpack = largest_code ~= nil or widened,
+    must_unpack = (largest_code or widened) and true or false,
   }
 end
 

@@ -32,6 +32,7 @@ function variants.parse(schedules, text, size)
     if schedule.name == text:match("%S+") then
       local values = {}
       for name, options in pairs(axes(schedule)) do
+        assert(#options > 0, ("the schedule %s has no values for %s"):format(schedule.name, name))
         local value = tonumber(text:match(" " .. name .. "=(%S+)") or "")
         local index = tables.index_of(tables.map(options, as_number), value)
         if not index then return nil end
