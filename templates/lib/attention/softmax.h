@@ -9,6 +9,8 @@ typedef struct {
   float top;
 } Sums;
 
+enum { LEEWAY = 4 };  // how far a score may pass `top` before the sums are scaled to a new one
+
 typedef struct {
   int64_t first, end;
 } Span;
@@ -92,6 +94,24 @@ PRIMITIVE void raise_top(Sums *sums, float top) {
   sums->top = top;
 }
 
+#define EACH(count) _Pragma("GCC unroll 4") for (int i = 0; i < (count); i++)
+
+// The weights of `count` vectors of scores, which are at most LEEWAY above `top`: 2^whole times a polynomial, as exact
+// as dtype needs. The vectors take each step together, since one alone would wait for its own latency.
+PRIMITIVE void weigh(vec *scores, int count, vec top) {
+  const float adder = 0x1.8p23f + 127;  // leaves the biased exponent in the low bits
+  vec whole[4], rest[4];
+% local degree, series = ({bf16 = 4, f16 = 5, f32 = 6})[T], {[0] = 1.0}
+% for n = 1, degree do series[n] = series[n - 1] * math.log(2) / n end
+  EACH(count) rest[i] = vec_max(vec_splat(-127), (scores[i] - top) * 1.44269504f);
+  EACH(count) whole[i] = rest[i] + adder;
+  EACH(count) rest[i] -= whole[i] - adder, scores[i] = vec_splat(${("%.9e"):format(series[degree])}f);
+% for n = degree - 1, 0, -1 do
+  EACH(count) scores[i] = vec_fma(scores[i], rest[i], vec_splat(${("%.9e"):format(series[n])}f));
+% end
+  EACH(count) scores[i] *= (vec)((uvec)whole[i] << 23);
+}
+
 // Turns the products of `height` rows with a block of keys into weights, wherever a row sees the key. Each step is
 // taken for all rows before the next, so that their latencies overlap.
 PRIMITIVE void soften_rows(const ks_call *call, Row *rows, int height, vec *products, int64_t first, int count,
@@ -110,14 +130,20 @@ PRIMITIVE void soften_rows(const ks_call *call, Row *rows, int height, vec *prod
     }
     tops[r] = ((vec)ordered(ivec_top(ordered((ivec)top))))[0];
   }
-  for (int r = 0; r < height; r++) raise_top(&rows[r].sums, tops[r]);
+  for (int r = 0; r < height; r++)
+    if (tops[r] > rows[r].sums.top + LEEWAY) raise_top(&rows[r].sums, tops[r]);
   for (int r = 0; r < height; r++) {
     const Span seen = sees_all ? (Span){0, count} : within(rows[r].keys, first, count);
     vec total = rows[r].sums.weights, top = vec_splat(rows[r].sums.top), *row = products + r * (count / LANES);
-    for (int i = seen.first / LANES; i * LANES < seen.end; i++) {
-      const vec weights = exp_negative(row[i] - top);
-      if (in_pairs) store_bf16((bf16 *)row + i * LANES, weights, LANES);
-      total += in_pairs ? (vec)(bf16_bits(weights) << 16) : (row[i] = weights);
+    const int step = sees_all ? least(count / LANES, 4) : 1;
+    for (int at = seen.first / LANES; at * LANES < seen.end; at += step) {
+      vec weights[4];
+      EACH(step) weights[i] = row[at + i];
+      weigh(weights, step, top);
+      EACH(step) {
+        if (in_pairs) store_bf16((bf16 *)row + (at + i) * LANES, weights[i], LANES);
+        total += in_pairs ? (vec)(bf16_bits(weights[i]) << 16) : (row[at + i] = weights[i]);
+      }
     }
     rows[r].sums.weights = total;
   }
