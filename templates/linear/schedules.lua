@@ -20,13 +20,22 @@ local function at_least(options, wanted)
   return options[#options]
 end
 
+-- With many rows, a smaller task reads x or the weights again so often that it is only fast while it has the last
+-- cache level to itself. That can win a search, and then lose a third of its speed on a busy machine.
+local MANY_ROWS, LEAST_COLUMNS, LEAST_ROWS = 128, 256, 48
+
+local function least_strips(v, target, size)
+  return at_least(KNOBS.strips, math.min(LEAST_COLUMNS, size.n) / (v.vectors * target.lanes))
+end
+
 -- Values past the size of the problem would only repeat another variant.
-local function knobs_suit(v, layout, size)
+local function knobs_suit(v, layout, target, size)
   local streams, deepest = size.m <= v.rows and not v.staged, at_least(KNOBS.depth, math.max(size.k, layout.span))
   return v.band <= at_least(KNOBS.band, size.m / v.rows)
     and v.depth <= deepest
     and v.depth >= (streams and deepest or at_least(KNOBS.depth, layout.span))
     and (v.lead == USUAL_LEAD or streams and v.prefetch)
+    and (size.m <= MANY_ROWS or v.strips >= least_strips(v, target, size) and v.band * v.rows >= LEAST_ROWS)
 end
 
 -- One tile streams the weights a little ahead of itself. Several share a block: floats fill half the first cache level,
@@ -40,7 +49,7 @@ local function with_knobs(v, layout, target, size)
     lead = USUAL_LEAD,
     band = at_least(KNOBS.band, math.min(tiles, 96 / v.rows)),
     depth = at_least(KNOBS.depth, math.max(math.min(depth * 0.75, size.k), layout.span)),
-    strips = tiles == 1 and 32 or 16,
+    strips = math.max(tiles == 1 and 32 or 8, least_strips(v, target, size)),
     tasks = tiles == 1 and 1 or 4,
   })
 end
@@ -72,7 +81,7 @@ local function on_vectors(layout, target)
       squares = has_squares and {false, true} or nil,
     },
     allows = function(v, size)
-      return fits(v.rows, v.vectors, v.staged) and v.rows <= size.m and knobs_suit(v, layout, size)
+      return fits(v.rows, v.vectors, v.staged) and v.rows <= size.m and knobs_suit(v, layout, target, size)
     end,
     starts = function(size)
       local staged = layout.must_unpack and layout.is_scaled == true and size.m > (is_integer and 16 or 8)
@@ -94,7 +103,7 @@ local function on_matrix(layout, target, fewest_rows)
     name = "matrix",
     values = {layout = layout, on_matrix = true},
     parameters = {rows = {16, 32}, vectors = {1, 2}, staged = {layout.must_unpack}},
-    allows = function(v, size) return knobs_suit(v, layout, size) end,
+    allows = function(v, size) return knobs_suit(v, layout, target, size) end,
     starts = function(size)
       local v = {rows = size.m > 16 and 32 or 16, vectors = 2, staged = layout.must_unpack}
       return {size.m >= fewest_rows and with_knobs(v, layout, target, size) or nil}
